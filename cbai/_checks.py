@@ -1,0 +1,116 @@
+"""The package's error, and the argument checks that several layers share."""
+
+import difflib
+import numbers
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+# Fourth powers of measurements are summed, and must not overflow.
+LARGEST_VALUE = 1e60
+
+Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+
+class InputError(ValueError):
+    """An argument, table or file cannot be used. Nothing was changed.
+
+    Examples
+    --------
+    >>> try:
+    ...     cbai.Problem(arms=["a", "a"], maximize="revenue")
+    ... except cbai.InputError as error:
+    ...     print(error)
+    arms: the label 'a' is repeated; labels must be distinct
+    """
+
+
+def listing(names: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few names."""
+    names = list(names)
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest
+
+
+def suggestion(wrong: Any, allowed: Sequence[Any]) -> str:
+    """Say which name is nearest to a wrong one, and what is allowed."""
+    by_text = {str(name).casefold(): name for name in allowed}
+    near = difflib.get_close_matches(str(wrong).casefold(), by_text, n=1, cutoff=0.5)
+    hint = f"did you mean {by_text[near[0]]!r}? " if near else ""
+    return f"{hint}Allowed: {listing(allowed)}"
+
+
+def position(argument: str, value: Any, allowed: Sequence[Any]) -> int:
+    """Find `value` among the allowed ones."""
+    try:
+        return list(allowed).index(value)
+    except ValueError:
+        hint = suggestion(value, allowed)
+        raise InputError(f"{argument}: {value!r} is unknown; {hint}") from None
+
+
+def require_type(argument: str, value: Any, *kinds: type) -> None:
+    if not isinstance(value, kinds):
+        names = " or ".join(f"cbai.{kind.__name__}" for kind in kinds)
+        raise InputError(f"{argument} must be a {names}; got {type(value).__name__}")
+
+
+def error_rate(delta: Any) -> float:
+    if not isinstance(delta, numbers.Real) or not 0 < float(delta) < 0.5:
+        raise InputError(f"delta must be a number strictly between 0 and 0.5; got {delta!r}")
+    return float(delta)
+
+
+def whole_number(argument: str, value: Any, least: int = 1, most: int = 10**15) -> int:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or not least <= value <= most or value != int(value):
+        raise InputError(
+            f"{argument} must be a whole number from {least} to {most:,}; got {value!r}"
+        )
+    return int(value)
+
+
+def finite_array(argument: str, value: Any) -> np.ndarray:
+    """Copy `value` into a float array."""
+    try:
+        array = np.array(value, dtype=float, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{argument} must be numbers in a regular array: {error}") from None
+    bad = ~(np.abs(array) <= LARGEST_VALUE)
+    if bad.any():
+        where = f" at index {tuple(np.argwhere(bad)[0].tolist())}" if array.ndim else ""
+        found = "NaN" if np.isnan(array[bad][0]) else array[bad][0]
+        raise InputError(f"{argument} must be finite and below 1e60 in size; got {found}{where}")
+    return array
+
+
+def broadcast(argument: str, value: Any, shape: tuple[int, ...], axes: str) -> np.ndarray:
+    array = finite_array(argument, value)
+    try:
+        return np.broadcast_to(array, shape).copy()
+    except ValueError:
+        raise InputError(
+            f"{argument} must be a number or have shape {shape} ({axes}); got shape {array.shape}"
+        ) from None
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def root_seed(rng: Seed) -> int:
+    """Reduce any accepted `rng` to one integer, from which every stream is derived."""
+    try:
+        return int.from_bytes(np.random.default_rng(rng).bytes(16), "little")
+    except (TypeError, ValueError):
+        raise InputError(
+            f"rng must be None, a non-negative integer or a NumPy Generator; got {rng!r}"
+        ) from None
+
+
+def stream(seed: int, *key: int) -> np.random.Generator:
+    """The random stream of one piece of work: the same wherever and whenever that work runs."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

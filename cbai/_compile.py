@@ -1,0 +1,69 @@
+"""How kernels are compiled: on first use, with a notice, and cached on disk."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def quiet() -> bool:
+    """Whether notices and automatic progress bars are switched off."""
+    return bool(os.environ.get("CBAI_QUIET"))
+
+
+def _source_stamp() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    compiled = (text for text in sources if b"@kernel" in text or b"@inlined" in text)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:8]
+
+
+_STAMP = _source_stamp()
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # Numba's cache misses edits to a kernel's callees in other files, so the stamp of all
+    # compiled source goes into the name under which it is cached.
+    function.__qualname__ += f"_{_STAMP}"
+    options.update(nogil=True, error_model="numpy")
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.
+        return numba.njit(function, **options)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function of arrays."""
+    return _compile(function)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function of the innermost loops, which may not allocate arrays.
+
+    Without reference counting and call overhead, these run several times faster.
+    """
+    return _compile(function, forceinline=True, _nrt=False)
+
+
+class _Notice(event.Listener):
+    """Explains the pause, once, when a kernel is not in the cache."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("cbai.") and not self.given and not quiet():
+            self.given = True
+            print("cbai: compiling for first use (up to 30 s; then cached)", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires this method; there is nothing to report."""
+
+
+event.register("numba:compile", _Notice())

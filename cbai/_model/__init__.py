@@ -1,0 +1,1 @@
+"""Problems, instances, claims and the tables that they are read from."""
