@@ -1,0 +1,1 @@
+"""The lower bound, its surrogate, and the dual that solves both."""
