@@ -1,0 +1,1 @@
+"""The `rounds` method: evidence, planning, ask and tell, saved files."""

@@ -1,0 +1,218 @@
+"""The finished rounds of a study, and what follows from them."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cbai._bounds.information import blind_projector, covariances
+from cbai._model.claims import risk_per_bound
+from cbai._model.problem import Problem
+from cbai._results.path import Path, stack_path
+from cbai._results.result import Result, build_result
+from cbai._results.verdict import Verdict, claim_standing
+from cbai._study.decision import Record, Standing, assess, levels
+from cbai._study.misfit import check_fit
+from cbai._study.moments import COUNT, HIGH, LOW, MEAN, add_moments, no_moments
+from cbai._study.noise import INFLATION, Noise, price_noise, understated_sigma
+from cbai._study.planner import first_shares, next_shares, precision_lacking, whole_samples
+
+_NO_COVARIANCE, _NO_BLIND = np.empty((0, 0, 0, 0)), np.empty((0, 0, 0))
+_OWN_LEADERS = np.empty(0, np.int64)
+
+
+class Round(NamedTuple):
+    pairs: np.ndarray  # those that were sampled, in order
+    moments: np.ndarray  # (len(pairs), metrics, 7)
+
+
+def sparse_round(moments: np.ndarray) -> Round:
+    pairs = np.flatnonzero(moments[:, 0, COUNT])
+    return Round(pairs, moments[pairs])
+
+
+class Evidence:
+    """Never changes: `plus` returns a successor, so an interrupted update loses nothing."""
+
+    def __init__(self, problem: Problem, delta: float) -> None:
+        self.problem, self.delta, self.risk = problem, delta, risk_per_bound(problem, delta)
+        self.rounds: tuple[Round, ...] = ()
+        self.totals = no_moments(problem._n_pairs, len(problem.metrics))
+        self.samples = 0
+        self._estimated = bool(np.isnan(problem._sigma).any())
+        self._given = price_noise(problem, self.totals, self.risk)
+        size = len(problem._geometry.basis)
+        # By round: each basis point's count and mean or, on a larger design, the blind directions.
+        self._counts = np.empty((0, size))
+        self._means = np.empty((0, size, len(problem._criteria.sign)))
+        self._blind = np.empty((0, size, size)) if problem._geometry.redundant else _NO_BLIND
+
+    def plus(self, *rounds: Round) -> "Evidence":
+        problem, geometry = self.problem, self.problem._geometry
+        if not (rounds := tuple(added for added in rounds if len(added.pairs))):
+            return self
+        new = copy.copy(self)
+        for derived in ("noise", "record", "standing", "fit"):
+            vars(new).pop(derived, None)
+        new.rounds, new.totals = self.rounds + rounds, self.totals.copy()
+        counts = np.zeros((len(rounds), *self._counts.shape[1:]))
+        means = np.zeros((len(rounds), *self._means.shape[1:]))
+        for r, (pairs, moments) in enumerate(rounds):
+            add_moments(new.totals, pairs, moments)
+            if not geometry.redundant:
+                points = geometry.basis.searchsorted(pairs)
+                counts[r, points] = moments[:, 0, COUNT]
+                means[r, points] = problem._criteria.orient(moments[..., MEAN])
+        new.samples = int(new.counts.sum())
+        new._counts = np.concatenate([self._counts, counts])
+        new._means = np.concatenate([self._means, means])
+        if geometry.redundant:
+            blind = np.array([blind_projector(geometry.dense[pairs]) for pairs, _ in rounds])
+            new._blind = np.concatenate([self._blind, blind])
+            if not self._estimated and "record" in vars(self):  # Earlier fits keep their price.
+                new.record = new._record(self._given, self.record)
+        return new
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.totals[:, 0, COUNT]
+
+    @cached_property
+    def noise(self) -> Noise:
+        return price_noise(self.problem, self.totals, self.risk) if self._estimated else self._given
+
+    @cached_property
+    def record(self) -> Record:
+        return self._record(self.noise)
+
+    @cached_property
+    def standing(self) -> Standing:
+        return self._assess(self.record)
+
+    @cached_property
+    def fit(self) -> tuple[bool, list[str]]:
+        return check_fit(self.problem, self.totals, self.noise)
+
+    @property
+    def certified(self) -> bool:
+        return bool(self.standing.certified.all()) and not self.fit[0]
+
+    @property
+    def finished(self) -> bool:
+        return self.fit[0] or self.certified
+
+    def plan(self, total: int | None = None, most: float = np.inf) -> np.ndarray:
+        """The next round's samples by pair: exactly `total`, or as many as seem best."""
+        geometry = self.problem._geometry
+        shares = essential = np.zeros(0)
+        if self.rounds:
+            variance = self.by_column(self.noise.variance)
+            shares, essential = next_shares(
+                geometry, self.record, self.standing, self.counts, variance, self.risk
+            )
+        if not essential.any():
+            shares = first_shares(geometry, self.problem._n_pairs)
+            essential = shares > 0
+        if total is None:
+            total = int(min(np.maximum(shares, essential).sum() + 0.63, most))
+        return whole_samples(shares, essential, total, self.standing, len(self.rounds))
+
+    def by_column(self, by_metric: np.ndarray) -> np.ndarray:
+        return by_metric.take(self.problem._criteria.metric, axis=-1)
+
+    def _record(self, noise: Noise, earlier: Record | None = None) -> Record:
+        """Price every round at the given variances."""
+        geometry, variance = self.problem._geometry, self.by_column(noise.variance)
+        means, covariance, blind = self._means, _NO_COVARIANCE, _NO_BLIND
+        if geometry.redundant and self.rounds:
+            size, done = len(geometry.basis), 0 if earlier is None else len(earlier.means)
+            means, covariance = means.copy(), np.empty((len(means), means.shape[2], size, size))
+            if earlier is not None and done:
+                means[:done], covariance[:done] = earlier.means, earlier.covariance
+            for r, (pairs, moments) in enumerate(self.rounds[done:], done):
+                rows, precision = geometry.dense[pairs], moments[:, :1, COUNT] / variance[pairs]
+                covariance[r] = covariances(rows, precision, self._blind[r])
+                observed = self.problem._criteria.orient(moments[..., MEAN])
+                for _ in range(2):  # The second pass removes the rounding error of the first.
+                    score = rows.T @ (precision * (observed - rows @ means[r]))
+                    means[r] += np.einsum("cde,ec->dc", covariance[r], score)
+            blind = self._blind.copy()
+            blind[~blind.any(axis=(1, 2)), 0, 0] = -1  # marks a round that spans every direction
+        return Record(
+            geometry.sparse,
+            variance[geometry.basis],
+            self.by_column(noise.trusted)[geometry.basis],
+            means,
+            self._counts,
+            covariance,
+            blind,
+            np.empty(len(geometry.basis), np.int64),
+            np.empty(len(geometry.basis)),
+        )
+
+    def _assess(self, record: Record, around: np.ndarray = _OWN_LEADERS) -> Standing:
+        problem, rounding = self.problem, self.by_column(self.noise.rounding)
+        limit, tolerance = problem._criteria.limit + rounding, problem._criteria.tolerance.copy()
+        tolerance[0] += rounding[0]
+        level = levels(record, problem._n_pairs, 1, self.risk)
+        return assess(record, level, len(problem.arms), limit, tolerance, self.risk, around)
+
+    def verdict(self) -> Verdict:
+        problem, standing, outlook, noise = self.problem, self.standing, self.standing, self.noise
+        if self._estimated:
+            # The forecast expects the inflation to fade, and does not wait for trust.
+            noise = price_noise(problem, self.totals, self.risk, INFLATION / 4)
+            varied = self.totals[..., LOW] < self.totals[..., HIGH]
+            noise.trusted[(self.counts[:, None] >= 8) & varied.any(axis=0)] = True
+            outlook = self._assess(self._record(noise), around=standing.leaders)
+        level = levels(self.record, problem._n_pairs, 0, self.risk).reshape(*standing.gap.shape, 4)
+        return Verdict(
+            counts=self.counts.astype(int).reshape(problem.shape),
+            estimate=level[..., 0],
+            margin=level[..., 3],
+            leaders=standing.leaders,
+            gap=standing.gap,
+            radius=standing.radius,
+            proved=standing.proved,
+            needed=precision_lacking(outlook, self.risk),
+            variance=self.by_column(noise.variance),
+        )
+
+    def result(self, pending: np.ndarray, **fields: Any) -> Result:
+        """`pending` counts, by pair, the samples that are not evidence yet."""
+        verdict, (misfit, notes) = self.verdict(), self.fit
+        counts = verdict.counts + pending.astype(int).reshape(self.problem.shape)
+        return build_result(
+            self.problem,
+            verdict._replace(counts=counts),
+            points=self.problem._geometry.design,
+            misfit=misfit,
+            method="rounds",
+            delta=self.delta,
+            guarantee="approximate" if self._estimated else "exact",
+            notes=(*understated_sigma(self.problem, self.totals), *notes),
+            pending=int(pending.sum()),
+            rounds=len(self.rounds),
+            _path=partial(replay, self.problem, self.delta, self.rounds),
+            **fields,
+        )
+
+
+def replay(problem: Problem, delta: float, rounds: Sequence[Round]) -> Path:
+    """The state before the first round and after each."""
+    evidence, notes = Evidence(problem, delta), []
+    for done in range(len(rounds) + 1):
+        standing = evidence.standing
+        weakest = claim_standing(standing.gap, standing.radius, standing.leaders).min(axis=1)
+        notes.append(
+            {
+                "samples": evidence.samples,
+                "counts": evidence.counts.astype(int).reshape(problem.shape),
+                "leaders": standing.leaders,
+                "progress": np.maximum(weakest, 0) ** 2,
+            }
+        )
+        evidence = evidence.plus(*rounds[done : done + 1])
+    return stack_path(notes)
