@@ -1,0 +1,216 @@
+"""Plots of results, instances and bounds. Each takes and returns Matplotlib axes."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cbai._bounds.bound import Bound
+from cbai._checks import InputError, position, require_type
+from cbai._model.instance import Instance
+from cbai._model.problem import Problem
+from cbai._results.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's palette for colour-blind readers; an arm keeps its colour and marker everywhere.
+_COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
+_MARKERS = "osD^vPX<>"
+_MOST_NAMED = 12
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _text(label: Any) -> str:
+    """Keep Matplotlib from reading a label as mathematics."""
+    return str(label).replace("$", r"\$")
+
+
+def _legend(ax: "Axes", handles: list[Any], labels: list[Any], **options: Any) -> None:
+    if handles:
+        legend = ax.legend(handles, ["-"] * len(handles), fontsize="small", **options)
+        for text, label in zip(legend.get_texts(), labels):  # `legend` would hide "_control".
+            text.set_text(_text(label))
+
+
+def _truth_columns(instance: Instance, j: int) -> dict[str, np.ndarray]:
+    names = [(m + end, at) for at, m in enumerate(instance.problem.metrics) for end in _ENDS]
+    columns = {name: instance.means[j, :, at] for name, at in names}
+    is_best = np.arange(len(instance.problem.arms)) == instance._leaders()[j]
+    return columns | {"status": np.where(is_best, "best", "open")}
+
+
+_ENDS = ("", "_low", "_high")
+
+
+def plot_tradeoff(
+    source: Result | Instance,
+    covariate: Any = None,
+    *,
+    metric: str | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """One covariate's arms: the objective against a constrained metric, with bounds and limits.
+
+    A ring marks the answer, only if it is certified (or true, for an instance). Arms that are ruled
+    out are hollow. Without constraints, the arms stand side by side.
+
+    Parameters
+    ----------
+    source
+        A result, for its estimates, or an instance, for its true means.
+    covariate, metric
+        By default the first covariate and the first constrained metric.
+
+    Examples
+    --------
+    >>> cbai.plot_tradeoff(cbai.example("stroke_trial"), "fibrillation").get_title()
+    'fibrillation: no aspirin + low heparin'
+    """
+    require_type("source", source, Result, Instance)
+    problem, n_arms = source.problem, len(source.problem.arms)
+    j = 0 if covariate is None else position("covariate", covariate, problem.covariates)
+    constrained = list(dict.fromkeys(c.metric for c in problem._constraints))
+    if metric is not None or constrained:
+        metric = constrained[0 if metric is None else position("metric", metric, constrained)]
+    if isinstance(source, Result):
+        rows = source.table.iloc[j * n_arms : (j + 1) * n_arms]
+        columns = {name: rows[name].to_numpy() for name in rows}
+        answer = source._answer(problem.covariates[j])
+    else:
+        columns, best = _truth_columns(source, j), source.best[problem.covariates[j]]
+        answer = "no feasible arm" if best is None else best
+    ax = _axes(ax)
+    y = np.array([columns[problem.objective + end] for end in _ENDS])
+    x = np.array([np.arange(n_arms) if metric is None else columns[metric + end] for end in _ENDS])
+    handles = [_draw_arm(ax, i, x[:, i], y[:, i], columns["status"][i]) for i in range(n_arms)]
+    shown = np.argsort(columns["status"] != "best", kind="stable")[:1]
+    shown = (
+        np.arange(n_arms) if n_arms <= _MOST_NAMED else shown[columns["status"][shown] == "best"]
+    )
+    names = [problem.arms[i] for i in shown]
+    if isinstance(source, Result):
+        names = [f"{name} ({columns['status'][i]})" for i, name in zip(shown, names)]
+    ax.margins(0.12)
+    _draw_limits(ax, problem, metric)
+    _legend(ax, [handles[i] for i in shown], names, loc="upper left", bbox_to_anchor=(1, 1))
+    better = "higher" if problem.minimize is None else "lower"
+    ax.set_title(_text(f"{problem.covariates[j]}: {answer}"))
+    ax.set_ylabel(_text(f"{problem.objective} ({better} is better)"))
+    return ax
+
+
+def _draw_arm(ax: "Axes", i: int, x: np.ndarray, y: np.ndarray, status: str) -> Any:
+    """`x` and `y` hold the estimate, then its bounds. An unbounded direction is dotted."""
+    color, marker = _COLORS[i % len(_COLORS)], _MARKERS[i % len(_MARKERS)]
+    if np.isfinite(x[0] + y[0]):
+        for span, xs, ys, across in (
+            (x[1:], x[1:], y[[0, 0]], lambda: ax.axhline(y[0], color=color, lw=0.7, ls=":")),
+            (y[1:], x[[0, 0]], y[1:], lambda: ax.axvline(x[0], color=color, lw=0.7, ls=":")),
+        ):
+            ax.plot(xs, ys, color=color, lw=1, alpha=0.7) if np.isfinite(span).all() else across()
+    if status == "best":
+        ax.plot(x[0], y[0], "o", ms=17, mfc="none", mec="black", mew=1.3, zorder=4)
+    face = "white" if status == "out" else color
+    return ax.plot(x[0], y[0], marker, ms=8, color=color, mfc=face, mew=1.5, zorder=3)[0]
+
+
+def _draw_limits(ax: "Axes", problem: Problem, metric: str | None) -> None:
+    if metric is None:
+        ax.set_xlabel("arm")
+        if len(problem.arms) <= _MOST_NAMED:
+            ax.set_xticks(range(len(problem.arms)), map(_text, problem.arms))
+        return
+    limits = [c for c in problem._constraints if c.metric == metric]
+    for constraint in limits:
+        ax.plot([constraint.limit] * 2, [0, 1], "k--", lw=1, transform=ax.get_xaxis_transform())
+        ax.update_datalim([(constraint.limit, 0)], updatey=False)
+    ax.autoscale_view()
+    left, right = ax.get_xlim()
+    for _, sense, limit in limits:
+        ax.axvspan(limit, right if sense == "<=" else left, color="0.92", lw=0, zorder=0)
+    ax.set_xlim(left, right)
+    ax.set_xlabel(_text(f"{metric} (grey breaks {', '.join(map(str, limits))})"))
+
+
+def plot_allocation(source: Result | Bound, *, ax: "Axes | None" = None) -> "Axes":
+    """Where a result's samples went, or where a bound says that they should go.
+
+    Bars for up to 12 arms and 12 covariates; beyond that, a heat map.
+
+    Examples
+    --------
+    >>> cbai.plot_allocation(cbai.lower_bound(cbai.example("two_by_four"))).get_ylabel()
+    'share of samples'
+    """
+    require_type("source", source, Result, Bound)
+    problem, ax = source.problem, _axes(ax)
+    if isinstance(source, Result):
+        amounts, unit = source.table["n"].to_numpy().reshape(problem.shape), "samples"
+        _flag_misfit(ax, source)
+    else:
+        amounts, unit = source.weights, "share of samples"
+    n_covariates, n_arms = problem.shape
+    if max(problem.shape) > _MOST_NAMED:
+        ax.figure.colorbar(ax.imshow(amounts, aspect="auto", cmap="cividis"), ax=ax, label=unit)
+        ax.set(xlabel="arm (position)", ylabel="covariate (position)")
+        ax.locator_params(integer=True, min_n_ticks=1)
+        return ax
+    width, places = 0.8 / n_arms, np.arange(n_covariates)
+    bars = [
+        ax.bar(
+            places + (i + 0.5) * width - 0.4,
+            amounts[:, i],
+            0.92 * width,
+            color=_COLORS[i % len(_COLORS)],
+            hatch="//" if i >= len(_COLORS) else None,
+        )
+        for i in range(n_arms)
+    ]
+    ax.set_xticks(places, map(_text, problem.covariates))
+    ax.set(xlabel="covariate", ylabel=unit)
+    _legend(ax, bars, list(problem.arms), title="arm", loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def plot_progress(result: Result, *, ax: "Axes | None" = None) -> "Axes":
+    """Each covariate's weakest claim on its way to being proved, which it is at 1.
+
+    A per-sample rule must have been run with ``record=``.
+
+    Examples
+    --------
+    >>> instance = cbai.example("two_by_four")
+    >>> cbai.plot_progress(cbai.identify(instance.problem, instance.sample, rng=0)).get_xlabel()
+    'samples'
+    """
+    require_type("result", result, Result)
+    if (path := result.path) is None:
+        raise InputError("result has no path to plot; run identify with record=True")
+    ax, covariates, ceiling = _axes(ax), result.problem.covariates, 1.25
+    lines = [
+        ax.plot(
+            path.samples,
+            np.minimum(path.progress[:, j], ceiling),
+            color=_COLORS[j % len(_COLORS)],
+            marker=_MARKERS[j % len(_MARKERS)],
+            markevery=[-1],
+        )[0]
+        for j in range(len(covariates))
+    ]
+    ax.axhline(1, color="black", ls="--", lw=1)
+    ax.set(xlabel="samples", ylabel="evidence / evidence needed", ylim=(0, ceiling + 0.05))
+    if len(covariates) <= _MOST_NAMED:
+        names = [f"{covariate}: {result._answer(covariate)}" for covariate in covariates]
+        _legend(ax, lines, names, loc="upper left", bbox_to_anchor=(1, 1))
+    _flag_misfit(ax, result)
+    return ax
+
+
+def _flag_misfit(ax: "Axes", result: Result) -> None:
+    if result.misfit:
+        ax.set_title("the linear model does not fit")
