@@ -134,7 +134,7 @@ def _draw_limits(ax: "Axes", problem: Problem, metric: str | None) -> None:
     for _, sense, limit in limits:
         ax.axvspan(limit, right if sense == "<=" else left, color="0.92", lw=0, zorder=0)
     ax.set_xlim(left, right)
-    ax.set_xlabel(_text(f"{metric} (grey breaks {', '.join(map(str, limits))})"))
+    ax.set_xlabel(_text(f"{metric} (grey: outside the limit{'s' * (len(limits) > 1)})"))
 
 
 def plot_allocation(source: Result | Bound, *, ax: "Axes | None" = None) -> "Axes":

@@ -36,7 +36,7 @@ class CloseCall:
     >>> _ = study.tell({"arm": ["a", "b"] * 50, "gain": [1.0, 0.9] * 50})
     >>> call = study.result().close_calls["all"]
     >>> call.question, call.tolerance
-    ('whether b beats a on gain', {'gain': 0.52})
+    ('whether b beats a on gain', {'gain': 0.54})
     """
 
     question: str

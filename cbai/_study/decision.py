@@ -14,7 +14,6 @@ from cbai._compile import inlined, kernel
 from cbai._model.claims import NONE, proves, term_gap
 from cbai._model.geometry import Coordinates, contrast_support
 
-TUNING_SAMPLES = 20  # ρ is the precision of this many samples at each basis point that is used.
 _TIED = 1e-7  # in standard errors: estimates this close are equal, whatever rounding says
 
 
@@ -22,6 +21,7 @@ class Record(NamedTuple):
     """Each round's estimates of the means at the D basis points."""
 
     sparse: Coordinates
+    tuning: float  # ρ is the precision of this many samples at each basis point that is used
     variance: np.ndarray  # (D, columns), of one sample
     trusted: np.ndarray  # (D, columns)
     means: np.ndarray  # (rounds, D, columns)
@@ -99,7 +99,7 @@ def contrast(
         if 0 < spread < np.inf:
             precision += 1 / spread
             estimate += (x - estimate) * (1 / spread / precision)
-    rho = TUNING_SAMPLES / unit
+    rho = record.tuning / unit
     radius = np.sqrt(2 * (precision + rho) * _mixture_log(precision, rho, risk)) / precision
     return estimate if precision > 0 else np.nan, precision, rho, radius if trusted else np.inf
 

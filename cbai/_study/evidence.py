@@ -20,6 +20,9 @@ from cbai._study.noise import INFLATION, Noise, price_noise, understated_sigma
 from cbai._study.planner import first_shares, next_shares, precision_lacking, whole_samples
 
 _NO_COVARIANCE, _NO_BLIND = np.empty((0, 0, 0, 0)), np.empty((0, 0, 0))
+# Bounds are tightest near ten times this many samples a point. A design larger than its basis
+# begins with more samples, so it is tuned for later.
+_TUNING, _TUNING_IF_REDUNDANT = 20.0, 200.0
 _OWN_LEADERS = np.empty(0, np.int64)
 
 
@@ -142,6 +145,7 @@ class Evidence:
             blind[~blind.any(axis=(1, 2)), 0, 0] = -1  # marks a round that spans every direction
         return Record(
             geometry.sparse,
+            _TUNING_IF_REDUNDANT if geometry.redundant else _TUNING,
             variance[geometry.basis],
             self.by_column(noise.trusted)[geometry.basis],
             means,

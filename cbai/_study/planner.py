@@ -6,13 +6,12 @@ from cbai._bounds.allocation import cheapest_allocation
 from cbai._compile import kernel
 from cbai._model.claims import NONE, claim_in_slot
 from cbai._model.geometry import Geometry, contrast_support
-from cbai._study.decision import TUNING_SAMPLES, Record, Standing, required_precision
+from cbai._study.decision import Record, Standing, required_precision
 
-OPTIMISM = 1.0  # Plan as if each gap were this many standard errors wider than estimated,
-STRIDE = 0.25  # take this share of the samples that would then finish,
-GROWTH = 0.3  # but at most this share of the samples so far;
-LEAST_GAIN = 0.1  # and ask each open claim for at least this share of the precision that it has.
-FIRST_SAMPLES = 4
+# Each round supplies an open claim with a share of the precision that it lacks, kept within two
+# shares of the precision that it has. Smaller steps save a few percent of samples, for more rounds.
+_STRIDE, _LEAST_GAIN, _MOST_GAIN = 0.25, 0.03, 0.35
+_FIRST_SAMPLES = 4
 # With more design points than parameters, some samples go where they can expose misfit.
 _FIRST_PROBE_SAMPLES, _FIRST_PROBES, _PROBE_SHARE = 16, 64, 0.08
 _ACCURACY = 0.02
@@ -26,18 +25,13 @@ def precision_lacking(standing: Standing, risk: float) -> np.ndarray:
     for at in np.ndindex(lacking.shape):
         has, gap = standing.precision[at], standing.gap[at]
         wanted = required_precision(gap, standing.rho[at], risk) if gap > 0 else np.inf
-        lacking[at] = max(wanted - has, 0.1 * has) if standing.radius[at] < np.inf else np.nan
+        lacking[at] = max(wanted - has, _LEAST_GAIN * has) if standing.radius[at] < np.inf else np.nan
     return lacking
 
 
 @kernel
 def _wishes(
-    record: Record,
-    standing: Standing,
-    counts: np.ndarray,
-    risk: float,
-    optimism: float,
-    least_gain: float,
+    record: Record, standing: Standing, counts: np.ndarray, risk: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The worth of each open claim's cheapest term; by basis point, a floor and whether it is used.
 
@@ -53,7 +47,7 @@ def _wishes(
             i, first, stop = claim_in_slot(slot, leader, n_arms, n_columns - 1)
             if first == stop or standing.proved[j, i, first]:
                 continue
-            cheapest, least_cost, least_need = NONE, np.inf, np.inf
+            cheapest, least_cost, step = NONE, np.inf, np.inf
             for c in range(first, stop):
                 has, rho = standing.precision[j, i, c], standing.rho[j, i, c]
                 score = standing.gap[j, i, c] * np.sqrt(has)
@@ -62,20 +56,19 @@ def _wishes(
                     width = contrast_support(
                         record.sparse, j * n_arms + i, minus, record.point, record.value
                     )
-                    more = 1.0 * FIRST_SAMPLES
+                    more = 1.0 * _FIRST_SAMPLES
                     for h in record.point[:width]:
                         if not record.trusted[h, c]:
                             more = max(more, min(counts[h], 16), counts[h] / 2)
                     for h in record.point[:width]:
                         floor[h] = max(floor[h], more)
                 elif standing.radius[j, i, c] < np.inf and has < np.inf:
-                    hoped = max(score + optimism, 1e-3) / np.sqrt(has)
-                    need = max(required_precision(hoped, rho, risk) - has, least_gain * has)
-                    cost = need * TUNING_SAMPLES / rho
-                    if cost < least_cost and (score > -optimism or i == leader or c == 0):
-                        cheapest, least_cost, least_need = c, cost, need
+                    need = required_precision(max(score, 1e-3) / np.sqrt(has), rho, risk) - has
+                    if need / rho < least_cost and (score > 0 or i == leader or c == 0):
+                        cheapest, least_cost = c, need / rho
+                        step = min(max(_STRIDE * need, _LEAST_GAIN * has), _MOST_GAIN * has)
             if cheapest != NONE:
-                worth[j, i, cheapest] = 1 / least_need
+                worth[j, i, cheapest] = 1 / step
                 minus = j * n_arms + leader if cheapest == 0 else NONE
                 width = contrast_support(
                     record.sparse, j * n_arms + i, minus, record.point, record.value
@@ -87,7 +80,7 @@ def _wishes(
 
 def first_shares(geometry: Geometry, n_pairs: int) -> np.ndarray:
     shares = np.zeros(n_pairs)
-    shares[geometry.basis] = FIRST_SAMPLES
+    shares[geometry.basis] = _FIRST_SAMPLES
     if geometry.redundant:
         probes, most = geometry.design, max(_FIRST_PROBES, 3 * len(geometry.basis))
         if len(probes) > most:
@@ -106,14 +99,10 @@ def next_shares(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Samples for each pair, not yet whole, and the pairs that keep open contrasts estimable."""
     basis, leaders = geometry.basis, standing.leaders
-    worth, floor, used = _wishes(record, standing, counts[basis], risk, OPTIMISM, LEAST_GAIN)
+    worth, floor, used = _wishes(record, standing, counts[basis], risk)
     shares = cheapest_allocation(
         geometry, geometry.design, variance, leaders, worth, _ACCURACY
     ).counts
-    # Covariates of a tabular problem share nothing, so each goes at its own pace.
-    groups = shares.reshape(len(leaders) if geometry.tabular else 1, -1)
-    most = GROWTH * counts.reshape(groups.shape).sum(axis=1, keepdims=True)
-    groups *= np.minimum(STRIDE, most / (groups.sum(axis=1, keepdims=True) + 1e-300))
     shares[basis] = np.maximum(shares[basis], floor)
     if geometry.redundant:
         # Half of the probes go to the leaders, where misfit would do most harm.
