@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbai._model.problem import Problem
-from cbai._study.moments import COUNT, HIGH, LOW, M2, M4
+from cbai._study.moments import COUNT, HIGH, LOW, M2, M4, MEAN
 
 INFLATION = 40.0
 TRUSTED_NU = 8 - 1e-9  # Balanced 0/1 data reach 8 exactly; rounding must not decide.
@@ -74,16 +74,26 @@ def typical_variance(totals: np.ndarray) -> np.ndarray:
     return (df * own + prior * pooled) / (df + prior)
 
 
-def understated_sigma(problem: Problem, totals: np.ndarray) -> list[str]:
-    """Warnings for each metric whose samples scatter far more than its given sigma allows."""
-    df, excess = totals[..., COUNT] - 1, totals[..., M2] / problem._sigma**2
-    nu = totals[..., M2] ** 2 / np.maximum(totals[..., M4], 1e-300)
-    ratio = excess / np.maximum(df, 1)
+def doubts_about_sigma(problem: Problem, totals: np.ndarray) -> list[str]:
+    """Warnings for each metric whose samples contradict what its given sigma promises."""
+    n, m2, m4, low, high = (totals[..., field] for field in (COUNT, M2, M4, LOW, HIGH))
+    nu, ratio = _inflated(n - 1, m2, m4, 0)[1], m2 / np.maximum(n - 1, 1) / problem._sigma**2
     # The log of a sample variance has a standard error of about 1 / sqrt(ν).
-    suspect = (df >= 10) & (ratio > 1.5 * np.exp(3 / np.sqrt(np.maximum(nu, 1))))
-    return [
-        f"WARNING: {metric} scatters {np.sqrt(ratio[suspect[:, m], m].max()):.1f} times as widely "
-        "as its sigma says, which voids the guarantee; leave sigma out to have it estimated."
-        for m, metric in enumerate(problem.metrics)
-        if suspect[:, m].any()
-    ]
+    too_wide = (n > 10) & (ratio > 1.5 * np.exp(3 / np.sqrt(np.maximum(nu, 1))))
+    mean = totals[..., MEAN]
+    two_valued = (n > 10) & np.isclose(m2, n * (mean - low) * (high - mean), rtol=1e-9, atol=0)
+    lopsided = two_valued & (high - low > 2.2 * problem._sigma)
+    doubts = []
+    for m, metric in enumerate(problem.metrics):
+        if too_wide[:, m].any():
+            times = np.sqrt(ratio[too_wide[:, m], m].max())
+            doubts.append(
+                f"WARNING: {metric} scatters {times:.1f} times as widely as its sigma says, which "
+                "voids the guarantee; leave sigma out to have it estimated."
+            )
+        elif lopsided[:, m].any():
+            doubts.append(
+                f"{metric} looks like a 0/1 outcome, for which the proof needs a sigma of half "
+                "its range; with this smaller one the guarantee is only approximate."
+            )
+    return doubts

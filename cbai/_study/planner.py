@@ -25,7 +25,9 @@ def precision_lacking(standing: Standing, risk: float) -> np.ndarray:
     for at in np.ndindex(lacking.shape):
         has, gap = standing.precision[at], standing.gap[at]
         wanted = required_precision(gap, standing.rho[at], risk) if gap > 0 else np.inf
-        lacking[at] = max(wanted - has, _LEAST_GAIN * has) if standing.radius[at] < np.inf else np.nan
+        lacking[at] = (
+            max(wanted - has, _LEAST_GAIN * has) if standing.radius[at] < np.inf else np.nan
+        )
     return lacking
 
 
