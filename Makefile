@@ -1,0 +1,48 @@
+# Every target sets up .venv first, with the versions that requirements.txt pins.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+READY := .venv/installed
+NOTEBOOKS ?= $(wildcard book/*.ipynb)
+export PATH := $(BIN):$(PATH)
+
+.PHONY: book test lab lint pages install-test bench refresh pins
+
+book: $(READY)
+	$(BIN)/jupyter-book build . --all -W --keep-going
+
+test: $(READY)
+	$(BIN)/pytest
+
+lab: $(READY)
+	$(BIN)/jupyter lab book
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs `make book` first, and Chromium on PATH or named in CHROMIUM.
+pages: $(READY)
+	$(BIN)/pytest tests/site/test_pages.py
+
+install-test: $(READY)
+	$(BIN)/pytest tests/install/test_install.py
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ONLY)
+
+refresh: $(READY)
+	$(BIN)/python book/_tools/refresh.py $(NOTEBOOKS)
+
+pins: $(READY)
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make pins" --upgrade --quiet -o requirements.txt
+
+# uv is many times faster, but does not read pip's settings; pip is the fallback.
+$(READY): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "cbai needs Python 3.11 or later; set PYTHON=")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.txt -e . \
+		|| $(BIN)/pip install --quiet -r requirements.txt -e .
+	touch $@

@@ -1,0 +1,1 @@
+"""Measurements for the book's benchmark page. Run them with `make bench`."""

@@ -1,0 +1,136 @@
+"""Speed beside the peers. The two sides of each ratio are measured in the same run."""
+
+import json
+import subprocess
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from distributed import Client, LocalCluster
+
+import cbai
+from benchmarks.plain_rounds import plain_rounds
+from tests.helpers import gaussian
+from tests.references import conic_bound, random_linear
+
+HERE = Path(__file__).parent
+
+
+def best_time(work: Callable[[], Any], repeats: int = 3) -> float:
+    return min(timeit.repeat(work, number=1, repeat=repeats))
+
+
+def on_one_core(instance: cbai.Instance, *arguments: Any) -> tuple[float, pd.Series]:
+    """Seconds for a whole call of `simulate`, once compiled, and each replication's samples."""
+    with ThreadPoolExecutor(1) as thread:
+        run = partial(cbai.simulate, instance, *arguments, rng=0, executor=thread)
+        samples = run().samples
+        return best_time(run), samples
+
+
+def _peer_python() -> Path:
+    python = HERE / ".peers" / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", HERE / ".peers"], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "best-arm==0.1.1"], check=True)
+    return python
+
+
+def against_best_arm() -> pd.DataFrame:
+    means, delta = [1, 0.5, 0.25, 0], 0.05
+    command = [_peer_python(), HERE / "best_arm_peer.py", json.dumps([means, delta, 200])]
+    seconds, samples = json.loads(subprocess.check_output(command))
+    timings = {"best-arm, Track-and-Stop": (seconds, pd.Series(samples))}
+    for method in ("dsr", "uniform"):
+        timings[f"cbai, {method}"] = on_one_core(gaussian(means), method, delta, 10_000)
+    timings["cbai, dsr, in long runs (δ = 1e-100)"] = on_one_core(gaussian(means), "dsr", 1e-100, 300)
+    rows = [
+        (name, 1e6 * seconds / runs.sum(), f"{runs.mean():,.0f} ± {runs.sem():.0f}")
+        for name, (seconds, runs) in timings.items()
+    ]
+    rows.append(("the noise alone", best_time(partial(np.random.default_rng(0).normal, size=10**6)), ""))
+    table = pd.DataFrame(rows, columns=["", "µs a sample", "mean samples"])
+    return table.assign(**{"times faster": rows[0][1] / table["µs a sample"]})
+
+
+def constrained() -> pd.DataFrame:
+    rows = []
+    for name in ("two_by_four", "five_by_six"):
+        instance, rng = cbai.example(name), np.random.default_rng(0)
+        seconds, samples = on_one_core(instance, "dsr", 0.1, 1000)
+        step = 1e6 * seconds / samples.sum()
+        own_seconds, own_samples = on_one_core(instance, "track-and-stop", 0.1, 3)
+        estimates = instance.means + 0.03 * rng.normal(size=(50, *instance.means.shape))
+        solves = [best_time(partial(conic_bound, instance, means=means), 1) for means in estimates]
+        row = {"instance": name, "1,000 runs of dsr (s)": seconds, "dsr (µs a sample)": step}
+        row["track-and-stop (µs)"] = 1e6 * own_seconds / own_samples.sum()
+        row["cvxpy (µs)"] = 1e6 * np.median(solves)
+        rows.append(row | {"cvxpy / dsr": row["cvxpy (µs)"] / step})
+    return pd.DataFrame(rows)
+
+
+def bounds() -> pd.DataFrame:
+    instances = {name: cbai.example(name) for name in ("two_by_four", "five_by_six", "dose_response")}
+    for shape in [(2, 4, None), (10, 10, None), (50, 20, None), (2, 4, 3), (10, 10, 5), (50, 20, 5)]:
+        arguments = random_linear(np.random.default_rng(0), *shape, 1)
+        name = "random, tabular" if shape[2] is None else f"random, D = {shape[2]}"
+        if shape == (50, 20, 5):  # On all 1,000 points the conic program has a million cones.
+            arguments["design"] = (np.arange(1000) % 25 == 0).reshape(50, 20)
+            name += ", 40 design points"
+        instances[f"{name} ({shape[0]} × {shape[1]})"] = cbai.Instance.linear(**arguments)
+    rows = []
+    for name, instance in instances.items():
+        ours = best_time(partial(cbai.lower_bound, instance), 20)
+        conic = partial(conic_bound, instance, tol_gap_rel=1e-6, tol_gap_abs=1e-12)
+        theirs, apart = best_time(conic), abs(conic()[0] / cbai.lower_bound(instance).value - 1)
+        rows.append((name, instance.means[..., 0].size, 1e3 * ours, 1e3 * theirs, theirs / ours, apart))
+    columns = ["instance", "pairs", "cbai (ms)", "cvxpy (ms)", "times faster", "relative difference"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def rounds() -> pd.DataFrame:
+    instance, rng, started = cbai.example("two_by_four"), np.random.default_rng(0), time.perf_counter()
+    samples = [plain_rounds(instance, 0.1, rng) for _ in range(300)]
+    plain = (time.perf_counter() - started) / 300
+    seconds, ours = on_one_core(instance, "rounds", 0.1, 300)
+    rows = [("plain NumPy", plain, np.mean(samples)), ("cbai", seconds / 300, ours.mean())]
+    return pd.DataFrame(
+        [(name, 1e3 * each, mean, plain / each) for name, each, mean in rows],
+        columns=["", "ms a run", "mean samples", "times faster"],
+    )
+
+
+def slow_sample(arm: int, covariate: int, rng: np.random.Generator) -> dict[str, float]:
+    time.sleep(0.01)
+    return {"f": rng.normal(0.4 * arm)}
+
+
+def parallel() -> pd.DataFrame:
+    problem, rows = gaussian(np.zeros((2, 4))).problem, []
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 4}
+    with (
+        ThreadPoolExecutor(8) as threads,
+        LocalCluster(n_workers=2, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        task = "identify, 10 ms of waiting a call"
+        places = {"serial": None, "8 threads": threads, "Dask, 2 × 4 threads": client.get_executor()}
+        cbai.identify(problem, slow_sample, rng=0, executor=threads)
+        for name, executor in places.items():
+            work = partial(cbai.identify, problem, slow_sample, rng=0, executor=executor)
+            rows.append((task, name, best_time(work, 2)))
+    for method, size in [("dsr", 4000), ("rounds", 2000)]:
+        task = f"simulate, {size:,} runs of {method} on two_by_four"
+        work = partial(cbai.simulate, cbai.example("two_by_four"), method, 0.1, size, rng=0)
+        with ThreadPoolExecutor(1) as thread:
+            rows.append((task, "one core", best_time(partial(work, executor=thread), 2)))
+        rows.append((task, "default", best_time(work, 2)))
+    table = pd.DataFrame(rows, columns=["work", "where", "seconds"])
+    return table.assign(**{"speed-up": table.groupby("work").seconds.transform("first") / table.seconds})

@@ -1,0 +1,96 @@
+"""The README, the notebooks' stored form, the API reference and the package's layers."""
+
+import ast
+import inspect
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cbai
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = sorted(ROOT.glob("book/*.ipynb"))
+LAYERS = [
+    {"_checks", "_compile"},
+    {"_model"},
+    {"_bounds"},
+    {"_results"},
+    {"_sequential", "_study"},
+    {"_running"},
+    {"_pictures"},
+]
+
+
+def readme_example():
+    """Its code, and what the README says that it prints."""
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", text, re.DOTALL).groups()
+    return code, shown.strip()
+
+
+def test_the_readme_example_prints_what_the_readme_says(capsys):
+    code, shown = readme_example()
+    exec(code, {})
+    assert capsys.readouterr().out.strip() == shown
+    assert sum(bool(line) for line in code.splitlines()) <= 10
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_is_stored_so_that_nbval_compares_it(path):
+    cells = [c for c in json.loads(path.read_bytes())["cells"] if c["cell_type"] == "code"]
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    kinds = {kind for cell in cells for out in cell["outputs"] for kind in out.get("data", {})}
+    assert kinds and all(kind.startswith("text/") for kind in kinds)
+    tags = [set(cell["metadata"].get("tags", [])) for cell in cells]
+    assert 2 <= sum("hide-cell" in own for own in tags) <= 4
+    assert all(len(cell["source"]) <= 32 for cell, own in zip(cells, tags) if not own)
+    assert "nbval" not in path.read_text(encoding="utf-8").lower()
+
+
+def test_nbval_fails_when_a_stored_number_in_the_prose_is_wrong(tmp_path):
+    def cell(count, source, data):
+        output = {"output_type": "execute_result", "execution_count": count, "metadata": {}}
+        fields = {"cell_type": "code", "execution_count": count, "metadata": {}, "source": source}
+        return fields | {"outputs": [output | {"data": data}]}
+
+    source = "from IPython.display import Markdown\nMarkdown(f'{2 + 2} samples')"
+    plain = {"text/plain": "<IPython.core.display.Markdown object>"}
+    cells = [cell(n, source, plain | {"text/markdown": f"{n} samples"}) for n in (4, 5)]
+    path = tmp_path / "stored.ipynb"
+    path.write_text(json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}))
+    command = [sys.executable, "-m", "pytest", "-c", "pyproject.toml", "-p", "no:cacheprovider", path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert "1 failed, 1 passed" in done.stdout
+
+
+@pytest.mark.parametrize("name", cbai.__all__)
+def test_every_public_name_is_in_the_reference_with_an_example(name):
+    reference = (ROOT / "book/reference/api.md").read_text(encoding="utf-8")
+    assert re.search(rf":: cbai\.{name}$", reference, re.MULTILINE)
+    public = getattr(cbai, name)
+    own = [getattr(public, member) for member in vars(public) if not member.startswith("_")]
+    methods = [member for member in own if inspect.isfunction(member) or inspect.ismethod(member)]
+    assert all(">>>" in documented.__doc__ for documented in [public, *methods])
+
+
+def test_imports_point_down_the_layers():
+    for height, layer in enumerate(LAYERS):
+        below = set().union(*LAYERS[:height])
+        for name in layer:
+            for path in [*ROOT.glob(f"cbai/{name}/*.py"), *ROOT.glob(f"cbai/{name}.py")]:
+                for node in ast.walk(ast.parse(path.read_bytes())):
+                    if isinstance(node, ast.ImportFrom) and node.module.startswith("cbai"):
+                        assert node.module.split(".")[1] in below | {name}, (path, node.module)
+
+
+def test_importing_loads_no_pyplot_and_compiles_nothing():
+    script = (
+        "import sys, numba.core.event as e\n"
+        "with e.install_recorder('numba:compile') as compiled: import cbai\n"
+        "print(len(compiled.buffer), 'matplotlib' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "0 False"
