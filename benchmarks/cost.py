@@ -50,7 +50,11 @@ def estimated() -> pd.DataFrame:
             cbai.simulate(version, "rounds", 0.05, 500, rng=0)
             for version in (instance, instance.replace(sigma=None))
         )
-        row = {"instance": name, "σ given": _mean(known.samples), "estimated": _mean(unknown.samples)}
+        row = {
+            "instance": name,
+            "σ given": _mean(known.samples),
+            "estimated": _mean(unknown.samples),
+        }
         row["ratio"] = unknown.samples.mean() / known.samples.mean()
         rows.append(row | {"certified and right": (unknown.stopped & unknown.correct).mean()})
     return pd.DataFrame(rows)

@@ -50,12 +50,16 @@ def against_best_arm() -> pd.DataFrame:
     timings = {"best-arm, Track-and-Stop": (seconds, pd.Series(samples))}
     for method in ("dsr", "uniform"):
         timings[f"cbai, {method}"] = on_one_core(gaussian(means), method, delta, 10_000)
-    timings["cbai, dsr, in long runs (δ = 1e-100)"] = on_one_core(gaussian(means), "dsr", 1e-100, 300)
+    timings["cbai, dsr, in long runs (δ = 1e-100)"] = on_one_core(
+        gaussian(means), "dsr", 1e-100, 300
+    )
     rows = [
         (name, 1e6 * seconds / runs.sum(), f"{runs.mean():,.0f} ± {runs.sem():.0f}")
         for name, (seconds, runs) in timings.items()
     ]
-    rows.append(("the noise alone", best_time(partial(np.random.default_rng(0).normal, size=10**6)), ""))
+    rows.append(
+        ("the noise alone", best_time(partial(np.random.default_rng(0).normal, size=10**6)), "")
+    )
     table = pd.DataFrame(rows, columns=["", "µs a sample", "mean samples"])
     return table.assign(**{"times faster": rows[0][1] / table["µs a sample"]})
 
@@ -77,8 +81,17 @@ def constrained() -> pd.DataFrame:
 
 
 def bounds() -> pd.DataFrame:
-    instances = {name: cbai.example(name) for name in ("two_by_four", "five_by_six", "dose_response")}
-    for shape in [(2, 4, None), (10, 10, None), (50, 20, None), (2, 4, 3), (10, 10, 5), (50, 20, 5)]:
+    instances = {
+        name: cbai.example(name) for name in ("two_by_four", "five_by_six", "dose_response")
+    }
+    for shape in [
+        (2, 4, None),
+        (10, 10, None),
+        (50, 20, None),
+        (2, 4, 3),
+        (10, 10, 5),
+        (50, 20, 5),
+    ]:
         arguments = random_linear(np.random.default_rng(0), *shape, 1)
         name = "random, tabular" if shape[2] is None else f"random, D = {shape[2]}"
         if shape == (50, 20, 5):  # On all 1,000 points the conic program has a million cones.
@@ -90,13 +103,26 @@ def bounds() -> pd.DataFrame:
         ours = best_time(partial(cbai.lower_bound, instance), 20)
         conic = partial(conic_bound, instance, tol_gap_rel=1e-6, tol_gap_abs=1e-12)
         theirs, apart = best_time(conic), abs(conic()[0] / cbai.lower_bound(instance).value - 1)
-        rows.append((name, instance.means[..., 0].size, 1e3 * ours, 1e3 * theirs, theirs / ours, apart))
-    columns = ["instance", "pairs", "cbai (ms)", "cvxpy (ms)", "times faster", "relative difference"]
+        rows.append(
+            (name, instance.means[..., 0].size, 1e3 * ours, 1e3 * theirs, theirs / ours, apart)
+        )
+    columns = [
+        "instance",
+        "pairs",
+        "cbai (ms)",
+        "cvxpy (ms)",
+        "times faster",
+        "relative difference",
+    ]
     return pd.DataFrame(rows, columns=columns)
 
 
 def rounds() -> pd.DataFrame:
-    instance, rng, started = cbai.example("two_by_four"), np.random.default_rng(0), time.perf_counter()
+    instance, rng, started = (
+        cbai.example("two_by_four"),
+        np.random.default_rng(0),
+        time.perf_counter(),
+    )
     samples = [plain_rounds(instance, 0.1, rng) for _ in range(300)]
     plain = (time.perf_counter() - started) / 300
     seconds, ours = on_one_core(instance, "rounds", 0.1, 300)
@@ -121,7 +147,11 @@ def parallel() -> pd.DataFrame:
         Client(cluster) as client,
     ):
         task = "identify, 10 ms of waiting a call"
-        places = {"serial": None, "8 threads": threads, "Dask, 2 × 4 threads": client.get_executor()}
+        places = {
+            "serial": None,
+            "8 threads": threads,
+            "Dask, 2 × 4 threads": client.get_executor(),
+        }
         cbai.identify(problem, slow_sample, rng=0, executor=threads)
         for name, executor in places.items():
             work = partial(cbai.identify, problem, slow_sample, rng=0, executor=executor)
@@ -133,4 +163,6 @@ def parallel() -> pd.DataFrame:
             rows.append((task, "one core", best_time(partial(work, executor=thread), 2)))
         rows.append((task, "default", best_time(work, 2)))
     table = pd.DataFrame(rows, columns=["work", "where", "seconds"])
-    return table.assign(**{"speed-up": table.groupby("work").seconds.transform("first") / table.seconds})
+    return table.assign(
+        **{"speed-up": table.groupby("work").seconds.transform("first") / table.seconds}
+    )

@@ -61,8 +61,19 @@ def test_nbval_fails_when_a_stored_number_in_the_prose_is_wrong(tmp_path):
     plain = {"text/plain": "<IPython.core.display.Markdown object>"}
     cells = [cell(n, source, plain | {"text/markdown": f"{n} samples"}) for n in (4, 5)]
     path = tmp_path / "stored.ipynb"
-    path.write_text(json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}))
-    command = [sys.executable, "-m", "pytest", "-c", "pyproject.toml", "-p", "no:cacheprovider", path]
+    path.write_text(
+        json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-c",
+        "pyproject.toml",
+        "-p",
+        "no:cacheprovider",
+        path,
+    ]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert "1 failed, 1 passed" in done.stdout
 

@@ -144,7 +144,7 @@ def test_units_origin_and_sign_change_no_decision(method, scale, origin):
         problem = cbai.Problem(
             range(3),
             **{"maximize" if scale > 0 else "minimize": "f"},
-            constraints=[f"g {'<=' if scale > 0 else '>='} {0.3 * scale + origin}"],
+            constraints=[f"g {'<=' if scale > 0 else '>='} {0.3137 * scale + origin}"],
             tolerance={"f": 0.1 * abs(scale), "g": 0.02 * abs(scale)},
             sigma=None if method == "rounds" else abs(scale),
         )

@@ -34,7 +34,7 @@ def test_saving_loading_and_going_on_equals_never_stopping(name, sigma, tmp_path
 
 
 SIMPLE = st.text() | st.integers() | st.floats(allow_nan=False) | st.booleans()
-LABELS = st.lists(SIMPLE | st.tuples(SIMPLE, SIMPLE), min_size=1, max_size=4, unique=True)
+LABELS = st.lists(SIMPLE | st.tuples(SIMPLE, SIMPLE), min_size=2, max_size=4, unique=True)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

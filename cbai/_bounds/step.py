@@ -75,9 +75,9 @@ def _slope(dual: Dual, k: int) -> float:
 def _line_search(dual: Dual, n_moved: int, most: float) -> float:
     """The mass, up to `most`, at which the points that gain balance those that lose.
 
-    Q's slope is infinite where a point's mix reaches zero, so a search that accepts any descent can
-    land there and never leave. This one finds the minimum: Newton's method, inside a bracket, on
-    gain⁻² - loss⁻², which has no such pole and is linear when each side has one point.
+    Q's slope is infinite where a point's mix reaches zero. A backtracking search can land there,
+    then reject every step for falling short of that slope. This one finds the minimum: Newton's
+    method, inside a bracket, on gain⁻² - loss⁻², which has no such pole.
     """
     low, high, mass = 0.0, np.inf, 0.0
     for _ in range(60):

@@ -144,7 +144,8 @@ def _parse(source: str, column: pd.Series, cells: pd.Series, mark: str, told: bo
                 "Pass decimal='.' or decimal=',' to say which mark is decimal"
             )
         elif not number.fullmatch(text):
-            complaint = f"{cell!r} is not a number (the decimal mark here is {mark or '.'!r})"
+            complaint = f"{cell!r} is not a number"
+            complaint += f" (the decimal mark here is {mark or '.'!r})" * (group in text)
         if complaint:
             refuse(source, column, cells.index[np.argmax(codes == code)], complaint)
         parsed[code] = float(re.sub(f"[{group} '’]", "", text).replace(",", "."))

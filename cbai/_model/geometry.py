@@ -50,22 +50,23 @@ def linear_geometry(features: np.ndarray, design: np.ndarray) -> Geometry:
     from scipy.linalg import qr
 
     size = np.abs(features).max(axis=0)
-    left, singular, _ = np.linalg.svd(features / np.where(size > 0, size, 1), full_matrices=False)
+    scaled = features / np.where(size > 0, size, 1)
+    left, singular, _ = np.linalg.svd(scaled, full_matrices=False)
     rank = int(np.sum(singular > 1e-12 * singular[0]))
     if rank == 0:
         raise InputError("features: every entry is zero, so no pair differs from another")
     if rank == len(features) == len(design):
         return tabular_geometry(rank)
     rows = left[:, :rank]
-    # Symmetric designs tie in the pivoting; the slope keeps rounding from choosing between them.
-    slope = np.linspace(1, 1 - 1e-6, len(design))
-    triangle, order = qr(rows[design].T * slope, mode="r", pivoting=True)
-    spanned = int(np.sum(np.abs(np.diag(triangle)) > _ROUNDING))
+    spanned = np.linalg.matrix_rank(rows[design], tol=_ROUNDING)
     if spanned < rank:
         raise InputError(
             f"design does not span the features: its {len(design)} pairs cover {spanned} of "
             f"{rank} dimensions, so some means could never be estimated; allow more pairs"
         )
+    # Symmetric designs tie in the pivoting; the slope keeps rounding from choosing between them.
+    slope = np.linspace(1, 1 - 1e-6, len(design))
+    order = qr(scaled[design].T * slope, mode="r", pivoting=True)[1]
     basis = np.sort(design[order[:rank]])
     dense = np.ascontiguousarray(np.linalg.solve(rows[basis].T, rows.T).T)
     dense[np.abs(dense) < _ROUNDING] = 0

@@ -132,6 +132,10 @@ class Problem:
             position("replace", name, list(arguments))
         if changes.keys() & {"maximize", "minimize"}:
             arguments.update(maximize=None, minimize=None)
+        # What is the same for every pair also fits other arms and covariates.
+        arguments["design"] = None if self.design.all() else self.design
+        for metric, sd in (arguments["sigma"] or {}).items():
+            arguments["sigma"][metric] = sd if np.ptp(sd) else sd[0, 0]
         arguments.update(changes)
         kept = {_objective(arguments["maximize"], arguments["minimize"])}
         if not isinstance(arguments["constraints"], str | None):

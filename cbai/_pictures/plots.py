@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
 _MARKERS = "osD^vPX<>"
 _MOST_NAMED = 12
+_ENDS = ("", "_low", "_high")
 
 
 def _axes(ax: "Axes | None") -> "Axes":
@@ -42,9 +43,6 @@ def _truth_columns(instance: Instance, j: int) -> dict[str, np.ndarray]:
     columns = {name: instance.means[j, :, at] for name, at in names}
     is_best = np.arange(len(instance.problem.arms)) == instance._leaders()[j]
     return columns | {"status": np.where(is_best, "best", "open")}
-
-
-_ENDS = ("", "_low", "_high")
 
 
 def plot_tradeoff(
@@ -88,10 +86,7 @@ def plot_tradeoff(
     y = np.array([columns[problem.objective + end] for end in _ENDS])
     x = np.array([np.arange(n_arms) if metric is None else columns[metric + end] for end in _ENDS])
     handles = [_draw_arm(ax, i, x[:, i], y[:, i], columns["status"][i]) for i in range(n_arms)]
-    shown = np.argsort(columns["status"] != "best", kind="stable")[:1]
-    shown = (
-        np.arange(n_arms) if n_arms <= _MOST_NAMED else shown[columns["status"][shown] == "best"]
-    )
+    shown = np.flatnonzero((columns["status"] == "best") | (n_arms <= _MOST_NAMED))
     names = [problem.arms[i] for i in shown]
     if isinstance(source, Result):
         names = [f"{name} ({columns['status'][i]})" for i, name in zip(shown, names)]
@@ -108,11 +103,14 @@ def _draw_arm(ax: "Axes", i: int, x: np.ndarray, y: np.ndarray, status: str) -> 
     """`x` and `y` hold the estimate, then its bounds. An unbounded direction is dotted."""
     color, marker = _COLORS[i % len(_COLORS)], _MARKERS[i % len(_MARKERS)]
     if np.isfinite(x[0] + y[0]):
-        for span, xs, ys, across in (
-            (x[1:], x[1:], y[[0, 0]], lambda: ax.axhline(y[0], color=color, lw=0.7, ls=":")),
-            (y[1:], x[[0, 0]], y[1:], lambda: ax.axvline(x[0], color=color, lw=0.7, ls=":")),
+        for xs, ys, whole_line, through in (
+            (x[1:], y[[0, 0]], ax.axhline, y[0]),
+            (x[[0, 0]], y[1:], ax.axvline, x[0]),
         ):
-            ax.plot(xs, ys, color=color, lw=1, alpha=0.7) if np.isfinite(span).all() else across()
+            if np.isfinite([xs, ys]).all():
+                ax.plot(xs, ys, color=color, lw=1, alpha=0.7)
+            else:
+                whole_line(through, color=color, lw=0.7, ls=":")
     if status == "best":
         ax.plot(x[0], y[0], "o", ms=17, mfc="none", mec="black", mew=1.3, zorder=4)
     face = "white" if status == "out" else color
@@ -202,6 +200,8 @@ def plot_progress(result: Result, *, ax: "Axes | None" = None) -> "Axes":
         )[0]
         for j in range(len(covariates))
     ]
+    ax.locator_params("x", nbins=4, integer=True)
+    ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.axhline(1, color="black", ls="--", lw=1)
     ax.set(xlabel="samples", ylabel="evidence / evidence needed", ylim=(0, ceiling + 0.05))
     if len(covariates) <= _MOST_NAMED:

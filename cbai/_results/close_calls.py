@@ -23,7 +23,7 @@ class CloseCall:
     question : str
         The claim that is furthest from being proved.
     more_samples : float
-        A rough forecast, were today's estimates the truth. Infinite if they tie; NaN if there is
+        A rough forecast, were today's estimates the truth. Infinite if too close to tell; NaN if there is
         too little data to say.
     tolerance : dict
         Tolerances, by metric, at which today's evidence would decide. Empty if none is known to.
@@ -137,7 +137,7 @@ def _ending_tolerance(problem: Problem, verdict: Verdict, j: int) -> dict[str, f
             return {}
         if (wanted[i] < criteria.tolerance)[usable].any():
             continue
-        column = usable[(wanted[i] / np.maximum(margin[i], 1e-150))[usable].argmin()]
+        column = usable[(wanted[i, usable] / np.maximum(margin[i, usable], 1e-150)).argmin()]
         metric = problem.metrics[criteria.metric[column]]
         ending[metric] = max(ending.get(metric, 0.0), _round_up(wanted[i, column] * (1 + 1e-9)))
     return ending

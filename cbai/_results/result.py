@@ -178,7 +178,7 @@ def _advice(call: CloseCall, covariate: Any) -> list[str]:
     if math.isnan(call.more_samples):
         cost = "too little data to say how many more samples it needs"
     elif call.more_samples > 1e12:
-        cost = "the estimates tie, so more samples may never end it"
+        cost = "too close to forecast; if it is an exact tie, only a tolerance ends it"
     else:
         cost = f"roughly {call.more_samples:,.0f} more samples"
     lines = [f"close call: {call.question}; {cost}"]

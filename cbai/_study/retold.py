@@ -46,15 +46,24 @@ def _shared(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
 
 
 def _in_order(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray | None:
-    """Mark `earlier` if it stands whole in `rows`, which may have grown at one place."""
+    """Mark `earlier` if it stands in `rows` in its own order, whole or parted at one place."""
     if len(rows) < len(earlier):
         return None
+    positions = np.arange(len(rows))
     head = int(np.argmin(np.append(rows[: len(earlier)] == earlier, False)))
     resumes = len(rows) - len(earlier) + head
-    if not np.array_equal(rows[resumes:], earlier[head:]):
+    if np.array_equal(rows[resumes:], earlier[head:]):
+        return (positions < head) | (positions >= resumes)
+    first, astray = divmod(rows.tobytes().find(earlier.tobytes()), rows.itemsize)
+    if astray or len(earlier) < _BEYOND_CHANCE:
         return None
-    positions = np.arange(len(rows))
-    return (positions < head) | (positions >= resumes)
+    return (positions >= first) & (positions < first + len(earlier))
+
+
+def _variety(pairs: np.ndarray, rows: np.ndarray) -> int:
+    """How many rows differ from the previous row of the same pair."""
+    order = np.argsort(pairs, kind="stable")
+    return int(np.sum((np.diff(rows[order]) != 0) & (np.diff(pairs[order]) == 0)))
 
 
 def new_rows(
@@ -76,12 +85,7 @@ def new_rows(
         current, size = rows[left], len(batch.rows)
         same_file, found = batch.place in related, _in_order(current, batch.rows)
         if found is not None:
-            # Count the rows that differ from the last row of the same pair.
-            by_pair = np.argsort(pairs[left][found], kind="stable")
-            changes = (np.diff(batch.rows[by_pair]) != 0) & (
-                np.diff(pairs[left][found][by_pair]) == 0
-            )
-            certain = same_file or changes.sum() >= _BEYOND_CHANCE
+            certain = same_file or _variety(pairs[left][found], batch.rows) >= _BEYOND_CHANCE
             doubtful = size == len(current) or size >= _BEYOND_CHANCE // 4
         else:
             found = _shared(current, batch.rows)
