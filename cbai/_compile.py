@@ -5,12 +5,16 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba compiles a kernel again for each constant passed to it; this makes one an ordinary integer.
+as_index = cast(Callable[[Any], int], np.int64)
 
 
 def quiet() -> bool:
@@ -33,9 +37,9 @@ def _compile(function: Function, **options: Any) -> Function:
     function.__qualname__ += f"_{_STAMP}"
     options.update(nogil=True, error_model="numpy")
     try:
-        return numba.njit(function, cache=True, **options)
+        return cast(Function, numba.njit(function, cache=True, **options))
     except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.
-        return numba.njit(function, **options)
+        return cast(Function, numba.njit(function, **options))
 
 
 def kernel(function: Function) -> Function:

@@ -56,7 +56,7 @@ class TrueClaims:
         return self.problem.design.ravel() / len(self.geometry.design)
 
     def kept(self) -> np.ndarray:
-        """The surrogate's terms: in each claim, the first that is cheapest under uniform sampling."""
+        """The surrogate's terms: in each claim, the first cheapest under uniform sampling."""
         strength = self.gap**2 / self.spread(self.uniform())
         strongest = np.zeros(len(strength))
         np.maximum.at(strongest, self.terms.claim, strength)

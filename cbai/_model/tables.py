@@ -90,8 +90,8 @@ def _filled_columns(source: str, frame: pd.DataFrame, wanted: list[str]) -> list
     """The wanted columns without the empty rows. An empty cell in any other row is an error."""
     columns = [_find_column(source, frame, name, wanted) for name in wanted]
     blank = np.column_stack([is_blank(column) for column in columns])
-    used = ~blank.all(axis=1)
-    if (holes := np.argwhere(blank & used[:, None])).size:
+    used = np.flatnonzero(~blank.all(axis=1))
+    if (holes := np.argwhere(blank[used])).size:
         row, at = holes[0]
-        refuse(source, columns[at], row, "the cell is empty, missing or NaN")
-    return [column[used] for column in columns]
+        refuse(source, columns[at], used[row], "the cell is empty, missing or NaN")
+    return [column.iloc[used] for column in columns]

@@ -63,10 +63,11 @@ def slider(
         return _live(draw, values, names, first, label, caption)
     from IPython.display import HTML
 
+    pictures = [_render(draw(value), "webp") for value in values]
     frames = "".join(
-        f'<img src="data:image/webp;base64,{base64.b64encode(_render(draw(value), "webp")).decode()}"'
+        f'<img src="data:image/webp;base64,{base64.b64encode(picture).decode()}"'
         f' alt="{html.escape(f"{alt or caption} ({label}: {name})")}"{" hidden" * (at != first)}>'
-        for at, (value, name) in enumerate(zip(values, names))
+        for at, (picture, name) in enumerate(zip(pictures, names))
     )
     return HTML(
         f'<figure class="cbai-slider {NO_MATHS}"><label>{as_text(label)} <input type="range" '

@@ -23,8 +23,8 @@ class CloseCall:
     question : str
         The claim that is furthest from being proved.
     more_samples : float
-        A rough forecast, were today's estimates the truth. Infinite if too close to tell; NaN if there is
-        too little data to say.
+        A rough forecast, were today's estimates the truth. Infinite if too close to tell; NaN if
+        there is too little data to say.
     tolerance : dict
         Tolerances, by metric, at which today's evidence would decide. Empty if none is known to.
     sample_next : tuple

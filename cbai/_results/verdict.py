@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
 
     @property
     def certified(self) -> np.ndarray:
-        return self.proved.all(axis=(1, 2))
+        return np.asarray(self.proved.all(axis=(1, 2)))
 
 
 def term_standing(gap: np.ndarray, radius: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbai._bounds.step import Dual, move_mass, update_roots
-from cbai._compile import inlined
+from cbai._compile import as_index, inlined
 from cbai._model.claims import claim_in_slot, find_leader, gap_in_means, proves
 from cbai._model.geometry import Coordinates, contrast_support
 
@@ -139,7 +139,7 @@ def _observe(setup: Setup, state: State, dual: Dual, h: int) -> None:
     reset = False
     for at in range(setup.users_start[h], end):
         pair = setup.users[at]
-        j = np.int64(np.uint32(pair) // np.uint32(n_arms))
+        j = as_index(np.uint32(pair) // np.uint32(n_arms))
         for c in range(n_columns):
             mean = 0.0
             for entry in range(setup.sparse.start[pair], setup.sparse.start[pair + 1]):

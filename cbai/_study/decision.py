@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbai._bounds.information import UNREACHED
-from cbai._compile import inlined, kernel
+from cbai._compile import as_index, inlined, kernel
 from cbai._model.claims import NONE, proves, term_gap
 from cbai._model.geometry import Coordinates, contrast_support
 
@@ -110,14 +110,14 @@ def levels(record: Record, n_pairs: int, first_column: int, risk: float) -> np.n
     out = np.zeros((n_pairs, record.variance.shape[1], 4))
     for pair in range(n_pairs):
         for c in range(first_column, out.shape[1]):
-            for at, value in enumerate(contrast(record, pair, np.int64(NONE), c, risk)):
+            for at, value in enumerate(contrast(record, pair, as_index(NONE), c, risk)):
                 out[pair, c, at] = value
     return out
 
 
 @kernel
 def _looks_better(record: Record, pair: int, other: int, risk: float) -> bool:
-    objective, alone = np.int64(0), np.int64(NONE)
+    objective, alone = as_index(0), as_index(NONE)
     lead, precision, _, _ = contrast(record, pair, other, objective, risk)
     if precision > 0:
         return lead * np.sqrt(precision) > _TIED
@@ -139,14 +139,14 @@ def assess(
 
     `level` comes from `levels`. Unless `around` is empty, terms are laid out around those leaders.
     """
-    n_columns, objective = len(limit), np.int64(0)
+    n_columns, objective = len(limit), as_index(0)
     shape = (len(level) // n_arms, n_arms, n_columns)
     leaders, certified = np.zeros(shape[0], np.int64), np.zeros(shape[0], np.bool_)
     gap, precision, rho, radius = np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape)
     proved = np.zeros(shape, np.bool_)
     feasible, excluded = np.zeros(n_arms, np.bool_), np.zeros(n_arms, np.bool_)
     for j in range(shape[0]):
-        base, leader, answer, none_holds = j * n_arms, np.int64(NONE), np.int64(NONE), True
+        base, leader, answer, none_holds = j * n_arms, as_index(NONE), as_index(NONE), True
         for i in range(n_arms):
             feasible[i], excluded[i], eligible = True, False, True
             for c in range(1, n_columns):

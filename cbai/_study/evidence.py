@@ -16,7 +16,7 @@ from cbai._results.verdict import Verdict, claim_standing
 from cbai._study.decision import Record, Standing, assess, levels
 from cbai._study.misfit import check_fit
 from cbai._study.moments import COUNT, HIGH, LOW, MEAN, add_moments, no_moments
-from cbai._study.noise import INFLATION, Noise, price_noise, doubts_about_sigma
+from cbai._study.noise import INFLATION, Noise, doubts_about_sigma, price_noise
 from cbai._study.planner import first_shares, next_shares, precision_lacking, whole_samples
 
 _NO_COVARIANCE, _NO_BLIND = np.empty((0, 0, 0, 0)), np.empty((0, 0, 0))
@@ -109,7 +109,7 @@ class Evidence:
     def plan(self, total: int | None = None, most: float = np.inf) -> np.ndarray:
         """The next round's samples by pair: exactly `total`, or as many as seem best."""
         geometry = self.problem._geometry
-        shares = essential = np.zeros(0)
+        shares, essential = np.zeros(0), np.zeros(0, bool)
         if self.rounds:
             variance = self.by_column(self.noise.variance)
             shares, essential = next_shares(

@@ -7,7 +7,7 @@ from cbai._study.moments import COUNT, MEAN
 from cbai._study.noise import Noise, typical_variance
 
 # The test is repeated after every round, and a false alarm costs the user a whole run.
-_LEVEL = 1e-4
+_LEVEL = 2e-5
 
 
 def check_fit(problem: Problem, totals: np.ndarray, noise: Noise) -> tuple[bool, list[str]]:

@@ -66,7 +66,7 @@ def price_noise(
 
 
 def typical_variance(totals: np.ndarray) -> np.ndarray:
-    """For the test of fit: each pair's variance, mildly inflated and drawn toward the pooled one."""
+    """For the test of fit: each pair's variance, mildly inflated, drawn toward the pooled one."""
     n, m2, m4 = totals[..., COUNT], totals[..., M2], totals[..., M4]
     df, prior = np.maximum(n - 1, 0), 15
     own = _inflated(df, m2, m4, TRUSTED_NU)[0]

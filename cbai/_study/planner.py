@@ -22,12 +22,11 @@ _GOLDEN = (5**0.5 - 1) / 2
 def precision_lacking(standing: Standing, risk: float) -> np.ndarray:
     """What each term needs, were its gap as estimated. NaN if it has no evidence."""
     lacking = np.empty(standing.gap.shape)
-    for at in np.ndindex(lacking.shape):
-        has, gap = standing.precision[at], standing.gap[at]
-        wanted = required_precision(gap, standing.rho[at], risk) if gap > 0 else np.inf
-        lacking[at] = (
-            max(wanted - has, _LEAST_GAIN * has) if standing.radius[at] < np.inf else np.nan
-        )
+    for at in range(lacking.size):
+        has, gap = standing.precision.flat[at], standing.gap.flat[at]
+        wanted = required_precision(gap, standing.rho.flat[at], risk) if gap > 0 else np.inf
+        known = standing.radius.flat[at] < np.inf
+        lacking.flat[at] = max(wanted - has, _LEAST_GAIN * has) if known else np.nan
     return lacking
 
 
@@ -63,7 +62,7 @@ def _wishes(
                         if not record.trusted[h, c]:
                             more = max(more, min(counts[h], 16), counts[h] / 2)
                     for h in record.point[:width]:
-                        floor[h] = max(floor[h], more)
+                        floor[h] = np.maximum(floor[h], more)
                 elif standing.radius[j, i, c] < np.inf and has < np.inf:
                     need = required_precision(max(score, 1e-3) / np.sqrt(has), rho, risk) - has
                     if need / rho < least_cost and (score > 0 or i == leader or c == 0):
