@@ -25,6 +25,7 @@ LINEAR = {"features": np.eye(4).reshape(2, 2, 4), "theta": [1, 2, 3, 4]}
         ({"maximize": None}, "either maximize= or minimize="),
         ({"maximize": "n"}, "clashes"),
         ({"constraints": ["g < 1"]}, "cannot parse 'g < 1'"),
+        ({"constraints": {"g": 1}}, "cannot parse {'g': 1}"),
         ({"constraints": ["g <= nan"]}, "cannot parse"),
         ({"constraints": ["g <= 1e999"]}, "cannot parse"),
         ({"constraints": ["0 <= g <= 1"]}, "cannot parse"),

@@ -127,7 +127,8 @@ def test_a_constant_metric_on_its_limit_is_feasible():
     def sample(arm, covariate, rng):
         return {"f": rng.normal(arm), "cost": [0.1, 0.1 + 0.2, 0.4][arm]}
 
-    assert cbai.identify(problem, sample, rng=0).best == {"all": 1}
+    result = cbai.identify(problem, sample, rng=0)
+    assert result.best == {"all": 1} and "cost has never varied" in str(result)
 
 
 def test_a_band_and_a_constrained_objective():

@@ -38,7 +38,7 @@ def parse_constraint(text: Any) -> Constraint:
 def parse_constraints(texts: Any) -> tuple[Constraint, ...]:
     if texts is None:
         return ()
-    if isinstance(texts, str) or not hasattr(texts, "__iter__"):
+    if isinstance(texts, str | Mapping) or not hasattr(texts, "__iter__"):
         texts = [texts]
     constraints = tuple(map(parse_constraint, texts))
     limits: dict[tuple[str, str], float] = {}

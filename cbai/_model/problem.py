@@ -138,7 +138,7 @@ class Problem:
             arguments["sigma"][metric] = sd if np.ptp(sd) else sd[0, 0]
         arguments.update(changes)
         kept = {_objective(arguments["maximize"], arguments["minimize"])}
-        if not isinstance(arguments["constraints"], str | None):
+        if not isinstance(arguments["constraints"], str | Mapping | None):
             arguments["constraints"] = list(arguments["constraints"])
         kept.update(c.metric for c in parse_constraints(arguments["constraints"]))
         for name in {"tolerance", "sigma"} - changes.keys():

@@ -16,7 +16,7 @@ from cbai._results.verdict import Verdict, claim_standing
 from cbai._study.decision import Record, Standing, assess, levels
 from cbai._study.misfit import check_fit
 from cbai._study.moments import COUNT, HIGH, LOW, MEAN, add_moments, no_moments
-from cbai._study.noise import INFLATION, Noise, doubts_about_sigma, price_noise
+from cbai._study.noise import INFLATION, Noise, doubts_about_noise, price_noise
 from cbai._study.planner import first_shares, next_shares, precision_lacking, whole_samples
 
 _NO_COVARIANCE, _NO_BLIND = np.empty((0, 0, 0, 0)), np.empty((0, 0, 0))
@@ -196,7 +196,7 @@ class Evidence:
             method="rounds",
             delta=self.delta,
             guarantee="approximate" if self._estimated else "exact",
-            notes=(*doubts_about_sigma(self.problem, self.totals), *notes),
+            notes=(*doubts_about_noise(self.problem, self.totals, self.noise), *notes),
             pending=int(pending.sum()),
             rounds=len(self.rounds),
             _path=partial(replay, self.problem, self.delta, self.rounds),

@@ -66,16 +66,16 @@ def price_noise(
 
 
 def typical_variance(totals: np.ndarray) -> np.ndarray:
-    """For the test of fit: each pair's variance, mildly inflated, drawn toward the pooled one."""
+    """For the test of fit: a pair's variance, inflated a little, drawn up toward the pooled one."""
     n, m2, m4 = totals[..., COUNT], totals[..., M2], totals[..., M4]
     df, prior = np.maximum(n - 1, 0), 15
     own = _inflated(df, m2, m4, TRUSTED_NU)[0]
     pooled = _inflated(df.sum(axis=0), m2.sum(axis=0), m4.sum(axis=0), INFLATION)[0]
-    return (df * own + prior * pooled) / (df + prior)
+    return np.maximum(own, (df * own + prior * pooled) / (df + prior))
 
 
-def doubts_about_sigma(problem: Problem, totals: np.ndarray) -> list[str]:
-    """Warnings for each metric whose samples contradict what its given sigma promises."""
+def doubts_about_noise(problem: Problem, totals: np.ndarray, noise: Noise) -> list[str]:
+    """Notes on each metric whose samples contradict its sigma, or give no hint of one."""
     n, m2, m4, low, high = (totals[..., field] for field in (COUNT, M2, M4, LOW, HIGH))
     nu, ratio = _inflated(n - 1, m2, m4, 0)[1], m2 / np.maximum(n - 1, 1) / problem._sigma**2
     # The log of a sample variance has a standard error of about 1 / sqrt(ν).
@@ -91,6 +91,12 @@ def doubts_about_sigma(problem: Problem, totals: np.ndarray) -> list[str]:
                 f"WARNING: {metric} scatters {times:.1f} times as widely as its sigma says, which "
                 "voids the guarantee; leave sigma out to have it estimated."
             )
+        elif np.isnan(problem._sigma[0, m]) and noise.trusted[:, m].any() and not m2[:, m].any():
+            if not np.isin(low[:, m], (0, 1)).all():
+                doubts.append(
+                    f"{metric} has never varied within a pair, and may be taken as constant. If "
+                    "it counts a rare event, record it as 0 or 1, or the answer can be wrong."
+                )
         elif lopsided[:, m].any():
             doubts.append(
                 f"{metric} looks like a 0/1 outcome, for which the proof needs a sigma of half "
