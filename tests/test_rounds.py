@@ -212,6 +212,14 @@ def test_a_true_model_with_uneven_estimated_noise_is_rarely_doubted_or_wrong(noi
     assert_rate_at_most(runs.stopped & ~runs.correct, 0.05)
 
 
+def test_one_probe_of_a_noisy_pair_among_quiet_ones_is_no_misfit():
+    study = cbai.Study(gaussian(np.zeros(6), features=LINE, sigma=None).problem)
+    for arm, sd in enumerate([1, 1, 1, 1, 30]):
+        study.tell({"arm": [arm] * (n := 400 if sd == 1 else 20), "f": [-sd, sd] * (n // 2)})
+    study.tell([{"arm": 5, "f": 60}])
+    assert "No misfit" in str(study.result())
+
+
 def test_a_model_that_cannot_be_tested_says_so():
     assert "cannot be tested" in str(solve(cbai.example("two_by_four")))
     assert "was not tested" in str(solve(gaussian(np.arange(6), features=LINE), method="dsr"))

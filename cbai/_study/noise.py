@@ -66,12 +66,19 @@ def price_noise(
 
 
 def typical_variance(totals: np.ndarray) -> np.ndarray:
-    """For the test of fit: a pair's variance, inflated a little, drawn up toward the pooled one."""
+    """For the test of fit, which loses its power at the full price: each pair's variance.
+
+    It is inflated a little, and drawn up toward the pooled one. A pair with only a sample or two
+    may be the noisiest of all.
+    """
     n, m2, m4 = totals[..., COUNT], totals[..., M2], totals[..., M4]
-    df, prior = np.maximum(n - 1, 0), 15
-    own = _inflated(df, m2, m4, TRUSTED_NU)[0]
+    df = np.maximum(n - 1, 0)
+    variance = own = _inflated(df, m2, m4, TRUSTED_NU)[0]
     pooled = _inflated(df.sum(axis=0), m2.sum(axis=0), m4.sum(axis=0), INFLATION)[0]
-    return np.maximum(own, (df * own + prior * pooled) / (df + prior))
+    noisiest = np.where(df >= 7, own, 0).max(axis=0)
+    for prior, prior_df in ((pooled, 15), (noisiest, 1)):
+        variance = np.maximum(variance, (df * own + prior_df * prior) / (df + prior_df))
+    return variance
 
 
 def doubts_about_noise(problem: Problem, totals: np.ndarray, noise: Noise) -> list[str]:
