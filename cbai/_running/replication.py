@@ -30,11 +30,11 @@ class Replicator:
         """A row for each replication."""
         # Arrays that crossed between processes may be read-only, and would be compiled for anew.
         own = copy.deepcopy(self) if not self.instance._oriented.flags.writeable else self
-        streams = (stream(self.seed, number) for number in numbers)
+        streams = [stream(self.seed, number) for number in numbers]
         if own.rule is None:
             return [own._in_rounds(rng) for rng in streams]
-        source = own._source()
-        return [own._one_at_a_time(own.rule, source, rng) for rng in streams]
+        run, source = Run(own.rule, own.options.record), own._source()
+        return [own._one_at_a_time(run, source, rng) for rng in streams]
 
     def _noise(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Standardised noise for each metric, or a uniform number to pick a row with."""
@@ -59,17 +59,16 @@ class Replicator:
             pool_start=start[basis], pool_size=np.diff(start)[basis], pool=criteria.orient(values)
         )
 
-    def _one_at_a_time(
-        self, rule: Rule, source: Source, rng: np.random.Generator
-    ) -> dict[str, Any]:
-        run, block, metric = Run(rule, self.options.record), _FIRST_BLOCK, rule.problem._criteria[0]
+    def _one_at_a_time(self, run: Run, source: Source, rng: np.random.Generator) -> dict[str, Any]:
+        run.restart()
+        block, metric = _FIRST_BLOCK, self.instance.problem._criteria.metric
         while not run.stopped and (left := self.options.cap - run.samples):
             noise, chance = self._noise(block, rng), rng.random(block)
             if self.instance._pool is None and len(metric) > noise.shape[1]:
                 noise = noise.take(metric, axis=1)
             run.feed(source, noise[:left], chance[:left])
             block = min(max(block, run.samples // 2), _LARGEST_BLOCK)
-        row = {"samples": run.samples, "stopped": run.stopped, "leaders": run.state.leaders}
+        row = {"samples": run.samples, "stopped": run.stopped, "leaders": run.state.leaders.copy()}
         return row if self.options.record is None else row | {"path": run.path()}
 
     def _in_rounds(self, rng: np.random.Generator) -> dict[str, Any]:

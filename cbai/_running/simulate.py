@@ -131,7 +131,7 @@ def _replicate(
 
 
 def _spread(replicator: Replicator, numbers: range, executor: Executor | None) -> Iterator[Any]:
-    size = max(len(numbers) // 100, 1)
+    size = min(max(len(numbers) // 100, 1), 1000)
     jobs = ((replicator, numbers[at : at + size]) for at in range(0, len(numbers), size))
     return in_order(executor, Replicator.batch, jobs)
 

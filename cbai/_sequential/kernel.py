@@ -173,7 +173,13 @@ def _reset_multipliers(dual: Dual) -> None:
 
 @inlined
 def start(setup: Setup, state: State, dual: Dual) -> None:
-    """Lay out every claim before the first sample."""
+    """Forget every sample, and lay out the claims for a new run."""
+    state.clock.fill(0)
+    state.counts.fill(0.0)
+    state.inverse_counts.fill(np.inf)
+    state.point_means.fill(0.0)
+    state.means.fill(0.0)
+    dual.root.fill(1.0)
     n_covariates, n_arms, n_columns = state.means.shape
     n_slots = n_arms + n_columns - 2
     for j in range(n_covariates):

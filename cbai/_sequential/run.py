@@ -78,7 +78,7 @@ class Run:
         self.state = State(
             clock=np.zeros(5, np.int64),
             counts=np.zeros(n_points),
-            inverse_counts=np.full(n_points, np.inf),
+            inverse_counts=np.zeros(n_points),
             point_means=np.zeros((n_points, n_columns)),
             means=np.zeros((*rule.problem.shape, n_columns)),
             leaders=np.zeros(rule.problem.shape[0], np.int64),
@@ -90,8 +90,12 @@ class Run:
             entry_point=np.zeros(rule.width, np.int64),
             entry_value=np.zeros(rule.width),
         )
-        kernel.start(self.setup, self.state, self.dual)
         self._record = record
+        self.restart()
+
+    def restart(self) -> None:
+        """Begin afresh in the same arrays: allocating them costs as much as a short run."""
+        kernel.start(self.setup, self.state, self.dual)
         self._notes: list[dict[str, Any]] = []
 
     @property
