@@ -12,15 +12,17 @@ def _mean(samples: pd.Series) -> str:
 
 
 def samples() -> pd.DataFrame:
+    columns = {method: (method, None) for method in ("uniform", "dsr", "exact", "greedy", "rounds")}
+    columns["dsr, proven"] = ("dsr", "proven")
     rows = []
     for name in ("two_by_four", "doubly_ruled_out", "five_by_six", "dose_response"):
-        instance, size = cbai.example(name), 200 if name == "dose_response" else 1000
         runs = {
-            method: cbai.simulate(instance, method, 0.1, size, rng=0)
-            for method in ("uniform", "dsr", "exact", "greedy", "rounds")
+            column: cbai.simulate(cbai.example(name), method, 0.1, 1000, rng=0, threshold=threshold)
+            for column, (method, threshold) in columns.items()
+            if name != "dose_response" or method == "rounds"
         }
-        runs["dsr, proven"] = cbai.simulate(instance, "dsr", 0.1, size, rng=0, threshold="proven")
-        row = {"instance": name} | {method: _mean(run.samples) for method, run in runs.items()}
+        row = {"instance": name} | dict.fromkeys(columns, "")
+        row |= {column: _mean(run.samples) for column, run in runs.items()}
         row["number of rounds"] = runs["rounds"]["rounds"].mean()
         rows.append(row | {"least share right": min(run.correct.mean() for run in runs.values())})
     return pd.DataFrame(rows)

@@ -43,8 +43,10 @@ class Instance:
     Attributes
     ----------
     problem : Problem
-    means, sd : ndarray, shape (M, K, metrics)
-        The truth, with metrics in the order of ``problem.metrics``.
+    means : ndarray, shape (M, K, metrics)
+        The true means, with metrics in the order of ``problem.metrics``.
+    sd : ndarray, shape (M, K, metrics)
+        The true standard deviations.
 
     Examples
     --------
@@ -173,7 +175,7 @@ class Instance:
 
     @property
     def best(self) -> dict[Any, Any]:
-        """The true answer for each covariate: an arm (the first, on a tie), or None."""
+        """Each covariate's true best arm (the first, on a tie), or None if none is feasible."""
         return self.problem._answers(self._leaders())
 
     def sample(self, arm: Any, covariate: Any, rng: np.random.Generator) -> dict[str, float]:

@@ -23,6 +23,8 @@ TABLE_COLUMNS = ("covariate", "arm", "n", "status", "reason")
 class Problem:
     """Arms, covariates, an objective and limits. A problem does not change once made.
 
+    Each argument is also an attribute, checked and in a standard form.
+
     Parameters
     ----------
     arms
@@ -48,8 +50,6 @@ class Problem:
 
     Attributes
     ----------
-    arms, covariates, constraints, tolerance, features, design, maximize, minimize
-        As given, checked and in a standard form.
     objective : str
         Whichever of `maximize` and `minimize` was given.
     metrics : tuple of str

@@ -22,10 +22,14 @@ class Path:
         Each current answer's position in ``problem.arms``; -1 for "no feasible arm".
     progress : ndarray, shape (T, M)
         The evidence for each covariate's weakest claim, as a share of what would prove it.
-    evidence, threshold : ndarray, shape (T, claims), or None
-        For the per-sample rules.
-    multipliers, weights : ndarray, shapes (T, claims) and (T, M, K), or None
-        λ and the allocation ω being tracked, for ``dsr``, ``exact`` and ``track-and-stop``.
+    evidence : ndarray, shape (T, claims), or None
+        Z, for the per-sample rules.
+    threshold : ndarray, shape (T, claims), or None
+        What the evidence must pass, likewise.
+    multipliers : ndarray, shape (T, claims), or None
+        λ, for ``dsr``, ``exact`` and ``track-and-stop``.
+    weights : ndarray, shape (T, M, K), or None
+        The allocation ω being tracked, likewise.
 
     Examples
     --------

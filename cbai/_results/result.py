@@ -64,8 +64,9 @@ class Result:
         The (arm, covariate) pairs that a per-sample rule picked from a larger design.
     path : Path or None
         The run's history. Per-sample rules keep it only if given ``record=``.
-    problem, method, delta
-        As given.
+    problem : Problem
+    method : str
+    delta : float
 
     Examples
     --------
