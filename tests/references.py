@@ -1,10 +1,12 @@
 """Independent routes to H* and U*. They share no code with the package."""
 
-import cvxpy as cp
 import numpy as np
+import pytest
 from scipy import sparse
 
 import cbai
+
+cp = pytest.importorskip("cvxpy")
 
 
 def random_linear(rng, n_covariates, n_arms, size, n_limits, design=None, spread=0.5):

@@ -139,7 +139,7 @@ def test_a_band_and_a_constrained_objective():
 
 
 @pytest.mark.parametrize("method", ["rounds", "dsr"])
-@pytest.mark.parametrize(("scale", "origin"), [(1e-6, 0), (1e6, 5e9), (-3, 7)])
+@pytest.mark.parametrize(("scale", "origin"), [(1e-6, 0), (1e6, 5e9), (-3, 7), (-(2.0**-20), 0)])
 def test_units_origin_and_sign_change_no_decision(method, scale, origin):
     def run(scale, origin):
         problem = cbai.Problem(
@@ -158,7 +158,10 @@ def test_units_origin_and_sign_change_no_decision(method, scale, origin):
 
     plain, converted = run(1, 0), run(scale, origin)
     assert converted.best == plain.best == {"all": 1}
-    assert converted.table[["n", "status"]].equals(plain.table[["n", "status"]])
+    assert converted.table.status.equals(plain.table.status)
+    # Rounding breaks ties between points in dsr, so its counts repeat only if converting is exact.
+    if method == "rounds" or scale == -(2.0**-20):
+        assert converted.table.n.equals(plain.table.n)
 
 
 @pytest.mark.parametrize("seed", range(8))
