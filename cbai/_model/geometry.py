@@ -57,8 +57,7 @@ def linear_geometry(features: np.ndarray, design: np.ndarray) -> Geometry:
         raise InputError("features: every entry is zero, so no pair differs from another")
     if rank == len(features) == len(design):
         return tabular_geometry(rank)
-    rows = left[:, :rank]
-    spanned = np.linalg.matrix_rank(rows[design], tol=_ROUNDING)
+    spanned = np.linalg.matrix_rank(left[design, :rank], tol=_ROUNDING)
     if spanned < rank:
         raise InputError(
             f"design does not span the features: its {len(design)} pairs cover {spanned} of "
@@ -68,6 +67,9 @@ def linear_geometry(features: np.ndarray, design: np.ndarray) -> Geometry:
     slope = np.linspace(1, 1 - 1e-6, len(design))
     order = qr(scaled[design].T * slope, mode="r", pivoting=True)[1]
     basis = np.sort(design[order[:rank]])
+    # Solving from the features themselves is exact when the basis is one-hot, on any machine. That
+    # matters to a per-sample run, whose path can turn on the last bit.
+    rows = scaled[:, np.sort(qr(scaled[basis], mode="r", pivoting=True)[1][:rank])]
     dense = np.ascontiguousarray(np.linalg.solve(rows[basis].T, rows.T).T)
     dense[np.abs(dense) < _ROUNDING] = 0
     dense[basis] = np.eye(rank)
