@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -53,6 +54,11 @@ def inlined(function: Function) -> Function:
     Without reference counting and call overhead, these run several times faster.
     """
     return _compile(function, forceinline=True, _nrt=False)
+
+
+def plain_too(function: Function) -> Function:
+    """Compile a function where a kernel calls it; from Python it stays plain NumPy."""
+    return cast(Function, register_jitable(function))
 
 
 class _Notice(event.Listener):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import cbai
+from cbai._bounds.step import ascend, empty_dual
 from tests.helpers import gaussian
 from tests.references import conic_bound, nearest_alternative, random_linear
 
@@ -132,3 +133,14 @@ def test_what_the_bounds_cannot_take_is_refused():
         cbai.lower_bound(gaussian([0, 1], constraints=["f <= 3"]))
     with pytest.raises(cbai.InputError, match="must be a cbai.Instance"):
         cbai.lower_bound(bent.problem)
+
+
+@pytest.mark.parametrize("seed", range(1, 60, 3))
+def test_the_planners_rough_solver_is_feasible_and_within_its_accuracy(seed):
+    instance = cbai.Instance.linear(**varied_arguments(seed))
+    chi = cbai.chi(instance)
+    dual = empty_dual(*chi.shape, chi.shape[1])
+    dual.width[:], dual.point[:], dual.chi[:] = chi.shape[1], np.arange(chi.shape[1]), chi
+    ascend(dual, 0.02)
+    assert (chi @ (1 / dual.root)).max() == pytest.approx(1)
+    assert 2 * dual.root.sum() <= 1.02 * cbai.surrogate_bound(instance).value

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.calibration import DELTA, cases
+from cbai._running.replication import Replicator
 from cbai._study import evidence, moments, noise
 from tests.helpers import assert_rate_at_most
 
@@ -16,16 +17,18 @@ SKEWED = ["0/1, one in 100", "log-normal, shape 1", "zero 95% of the time, else 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in STATED_EXCEPTIONS])
 def test_the_error_rate_is_at_most_delta(name):
-    assert_rate_at_most(CASES[name].errors(100 if CASES[name].cap > 4000 else 400), DELTA)
+    assert_rate_at_most(CASES[name].errors(200 if "line" in name else 1000), DELTA)
 
 
 @pytest.mark.parametrize("name", SKEWED)
 def test_the_same_check_fails_with_the_plain_sample_variance(name, monkeypatch):
-    def plain(problem, totals, risk):
+    def plain(setting, totals, inflation):
         n = totals[..., moments.COUNT]
         variance = np.maximum(totals[..., moments.M2] / np.maximum(n - 1, 1), 1e-30)
         return noise.Noise(variance, n > 1, np.zeros(n.shape[1]))
 
+    # The compiled loop cannot be patched; test_rounds.py shows that it equals the stepwise one.
+    monkeypatch.setattr(Replicator, "compiled", False)
     monkeypatch.setattr(evidence, "price_noise", plain)
     with ThreadPoolExecutor(1) as in_this_process, pytest.raises(AssertionError):
         assert_rate_at_most(CASES[name].errors(400, executor=in_this_process), DELTA)

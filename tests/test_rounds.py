@@ -20,7 +20,7 @@ def radius(precision, rho, risk):
 @pytest.mark.parametrize(
     ("name", "most", "replications"),
     [
-        ("two_by_four", 2900, 300),
+        ("two_by_four", 2900, 1000),
         ("doubly_ruled_out", 3400, 200),
         ("five_by_six", 9000, 200),
         ("dose_response", 90_000, 100),
@@ -30,6 +30,30 @@ def test_cost_with_known_noise(name, most, replications):
     runs = cbai.simulate(cbai.example(name), "rounds", 0.1, replications, rng=0)
     assert runs.samples.mean() <= most and runs["rounds"].mean() <= 35
     assert runs.stopped.all() and runs.correct.mean() >= 0.9
+
+
+@pytest.mark.parametrize("cap", [3, 777, None])
+@pytest.mark.parametrize("estimated", [False, True])
+@pytest.mark.parametrize("name", ["two_by_four", "five_by_six", "stroke_trial", "a long tie"])
+def test_the_compiled_loop_equals_going_step_by_step(name, estimated, cap):
+    instance = gaussian([0, 0]) if name == "a long tie" else cbai.example(name)
+    instance = instance.replace(sigma=None) if estimated else instance
+    at_once, stepwise = (
+        cbai.simulate(instance, "rounds", replications=3, rng=0, max_samples=cap, record=record)
+        for record in (False, True)
+    )
+    assert at_once.equals(stepwise.drop(columns="path"))
+
+
+def test_estimated_noise_is_priced_by_the_recipe():
+    values = np.random.default_rng(0).lognormal(size=3000)
+    study = cbai.Study(cbai.Problem(["a"], maximize="f"), delta=0.05)
+    study.tell({"arm": ["a"] * len(values), "f": values})
+    deviations = values - values.mean()
+    nu = (deviations**2).sum() ** 2 / (deviations**4).sum()
+    variance = values.var(ddof=1) * (1 + 40 / nu)
+    expected = values.mean() + radius(len(values) / variance, 20 / variance, 0.05)
+    assert study.result().table.f_high[0] == pytest.approx(expected)
 
 
 def test_estimating_gaussian_noise_costs_little_at_small_gaps():

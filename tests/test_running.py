@@ -126,9 +126,10 @@ def test_one_seed_gives_one_result_on_every_executor(executor, whole):
 
 
 def test_the_default_worker_processes_give_the_same_result(monkeypatch):
-    here = cbai.simulate(INSTANCE, "rounds", replications=12, rng=0)
+    uncompiled = cbai.example("dose_response")
+    here = cbai.simulate(uncompiled, "rounds", replications=12, rng=0)
     monkeypatch.setattr(simulate_module, "_WORTH_PROCESSES", 0)
-    assert cbai.simulate(INSTANCE, "rounds", replications=12, rng=0).equals(here)
+    assert cbai.simulate(uncompiled, "rounds", replications=12, rng=0).equals(here)
 
 
 def test_a_dask_worker_killed_in_mid_round_with_a_notebooks_sampler(dask, whole, tmp_path):

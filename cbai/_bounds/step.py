@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbai._compile import inlined
+from cbai._compile import inlined, plain_too
 
 _TINY = 1e-100  # keeps slopes finite at a point that no weighted claim uses
 _SUFFICIENT_DESCENT = 1e-9  # relative to |Q|
 _BALANCED = 1e-3  # The line search ends when the gaining and losing slopes are this close.
+_MOST_PASSES = 100
 
 
 class Dual(NamedTuple):
@@ -27,6 +28,7 @@ class Dual(NamedTuple):
     listed: np.ndarray
 
 
+@plain_too
 def empty_dual(n_claims: int, most_entries: int, n_points: int) -> Dual:
     return Dual(
         np.zeros(n_claims, np.int64),
@@ -69,6 +71,29 @@ def _slope(dual: Dual, k: int) -> float:
     for w in range(np.uint64(dual.width[k])):
         total += dual.chi[k, w] * dual.inverse_root[np.uint64(dual.point[k, w])]
     return total
+
+
+@inlined
+def ascend(dual: Dual, accuracy: float) -> None:
+    """Solve roughly, from scratch: leave in `root` counts n with every Σ_h χ_kh / n_h <= 1.
+
+    Each pass moves weight to the claims that cost more than the average, as in chapter 4.
+    """
+    dual.multipliers.fill(1.0)
+    dearest = 0.0
+    for _ in range(_MOST_PASSES):
+        total = update_roots(dual)[0]
+        dearest = mass = 0.0
+        for k in range(len(dual.width)):
+            mass += dual.multipliers[k]
+        for k in range(len(dual.width)):
+            cost = _slope(dual, k)
+            dearest = max(dearest, cost)
+            dual.multipliers[k] *= (cost * mass / total) ** 2
+        if dearest * mass <= total * (1 + accuracy):
+            break
+    for h in range(len(dual.root)):
+        dual.root[h] *= dearest
 
 
 @inlined

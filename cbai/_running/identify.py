@@ -13,10 +13,11 @@ from tqdm.auto import tqdm
 
 from cbai._checks import InputError, Seed, require_type, root_seed, stream
 from cbai._model.problem import Problem
+from cbai._model.source import additive_source
 from cbai._results.result import Result
 from cbai._running.options import Options, check_executor, check_options, in_order, progress_bar
 from cbai._running.sampler import Sampler, SamplerError, draw_one, draw_piece
-from cbai._sequential.run import Rule, Run, additive_source
+from cbai._sequential.run import Rule, Run
 from cbai._study.moments import add_moments
 from cbai._study.saved import as_path
 from cbai._study.study import Study

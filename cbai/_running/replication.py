@@ -1,17 +1,18 @@
 """Replications on an instance, drawn a block of noise at a time. This is what a worker runs."""
 
 import copy
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from cbai._checks import InputError, stream
 from cbai._model.instance import Instance
+from cbai._model.source import Source, additive_source
 from cbai._running.options import Options
-from cbai._sequential.kernel import Source
-from cbai._sequential.run import Rule, Run, additive_source
-from cbai._study.evidence import Evidence, replay, sparse_round
-from cbai._study.moments import add_moments, no_moments, summarise
+from cbai._running.rounds import at_once, step_by_step
+from cbai._sequential.run import Rule, Run
+from cbai._study.setting import setting_of
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 1024, 32_768
 
@@ -26,14 +27,24 @@ class Replicator:
         if options.method != "rounds":
             self.rule = Rule(instance.problem, options.method, options.delta, options.threshold)
 
+    @property
+    def compiled(self) -> bool:
+        """Whether a run spends nearly all its time in kernels, where threads can share it out."""
+        method, _, _, _, record = self.options
+        if method == "rounds":
+            return record is None and not self.instance.problem._geometry.redundant
+        return record is None and method != "track-and-stop"
+
     def batch(self, numbers: range) -> list[dict[str, Any]]:
         """A row for each replication."""
         # Arrays that crossed between processes may be read-only, and would be compiled for anew.
         own = copy.deepcopy(self) if not self.instance._oriented.flags.writeable else self
         streams = [stream(self.seed, number) for number in numbers]
         if own.rule is None:
-            return [own._in_rounds(rng) for rng in streams]
-        run, source = Run(own.rule, own.options.record), own._source()
+            return own._in_rounds(streams)
+        problem = own.instance.problem
+        source = own._source(problem._geometry.basis, problem._criteria.orient)
+        run = Run(own.rule, own.options.record)
         return [own._one_at_a_time(run, source, rng) for rng in streams]
 
     def _noise(self, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -45,62 +56,48 @@ class Replicator:
             return rng.standard_normal(shape)
         return (self.noise.rvs(size=shape, random_state=rng) - self.noise_mean) / self.noise_sd
 
-    def _source(self) -> Source:
-        instance, criteria = self.instance, self.instance.problem._criteria
-        basis, flat = instance.problem._geometry.basis, (instance.problem._n_pairs, -1)
+    def _blocks(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Each is half of all before it, within bounds: few calls, little waste, flat memory."""
+        drawn = 0
+        while True:
+            block = self._noise(min(max(_FIRST_BLOCK, drawn // 2), _LARGEST_BLOCK), rng)
+            drawn += len(block)
+            yield block
+
+    def _source(self, pairs: np.ndarray, columns: Callable[[np.ndarray], np.ndarray]) -> Source:
+        """For the given pairs, with `columns` applied to the axis of metrics."""
+        instance, flat = self.instance, (self.instance.problem._n_pairs, -1)
         source = additive_source(
-            criteria.orient(instance.means.reshape(flat)[basis]),
-            criteria.orient(instance.sd.reshape(flat)[basis]),
+            columns(instance.means.reshape(flat)[pairs]), columns(instance.sd.reshape(flat)[pairs])
         )
         if instance._pool is None:
             return source
         start, values = instance._pool
         return source._replace(
-            pool_start=start[basis], pool_size=np.diff(start)[basis], pool=criteria.orient(values)
+            pool_start=start[pairs], pool_size=np.diff(start)[pairs], pool=columns(values)
         )
 
     def _one_at_a_time(self, run: Run, source: Source, rng: np.random.Generator) -> dict[str, Any]:
         run.restart()
-        block, metric = _FIRST_BLOCK, self.instance.problem._criteria.metric
+        blocks, metric = self._blocks(rng), self.instance.problem._criteria.metric
         while not run.stopped and (left := self.options.cap - run.samples):
-            noise, chance = self._noise(block, rng), rng.random(block)
+            noise = next(blocks)
             if self.instance._pool is None and len(metric) > noise.shape[1]:
                 noise = noise.take(metric, axis=1)
-            run.feed(source, noise[:left], chance[:left])
-            block = min(max(block, run.samples // 2), _LARGEST_BLOCK)
+            run.feed(source, noise[:left], rng.random(len(noise))[:left])
         row = {"samples": run.samples, "stopped": run.stopped, "leaders": run.state.leaders.copy()}
         return row if self.options.record is None else row | {"path": run.path()}
 
-    def _in_rounds(self, rng: np.random.Generator) -> dict[str, Any]:
+    def _in_rounds(self, streams: list[np.random.Generator]) -> list[dict[str, Any]]:
         problem, (_, delta, _, cap, record) = self.instance.problem, self.options
-        evidence = Evidence(problem, delta)
-        while not evidence.finished and evidence.samples < cap:
-            plan = evidence.plan(most=cap - evidence.samples)
-            moments = no_moments(problem._n_pairs, len(problem.metrics))
-            ends = plan.cumsum()
-            for first in range(0, ends[-1], _LARGEST_BLOCK):
-                counts = np.minimum(ends, first + _LARGEST_BLOCK) - np.maximum(ends - plan, first)
-                pairs = np.flatnonzero(counts > 0)
-                values = self._values(pairs.repeat(counts[pairs]), rng)
-                add_moments(moments, pairs, summarise(counts[pairs], values))
-            evidence = evidence.plus(sparse_round(moments))
-        row = {
-            "samples": evidence.samples,
-            "stopped": evidence.certified,
-            "leaders": evidence.standing.leaders,
-            "rounds": len(evidence.rounds),
-            "misfit": evidence.fit[0],
-        }
-        return row if record is None else row | {"path": replay(problem, delta, evidence.rounds)}
-
-    def _values(self, pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        instance, noise = self.instance, self._noise(len(pairs), rng)
-        if instance._pool is None:
-            means, sd = (a.reshape(-1, noise.shape[1]) for a in (instance.means, instance.sd))
-            return means.take(pairs, axis=0) + sd.take(pairs, axis=0) * noise
-        start, values = instance._pool
-        offset = (noise[:, 0] * (start[pairs + 1] - start[pairs])).astype(np.int64)
-        return values.take(start[pairs] + offset, axis=0)
+        source = self._source(np.arange(problem._n_pairs), np.ascontiguousarray)
+        if self.compiled:
+            setting = setting_of(problem, delta)
+            return [at_once(setting, cap, source, self._blocks(rng)) for rng in streams]
+        return [
+            step_by_step(problem, delta, cap, source, self._blocks(rng), record is not None)
+            for rng in streams
+        ]
 
 
 def _standardisation(instance: Instance, noise: Any) -> tuple[float, float]:

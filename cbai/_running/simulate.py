@@ -145,8 +145,7 @@ def _on_every_core(replicator: Replicator, total: int) -> Iterator[Any]:
     yield replicator.batch(range(1, min(4, total)))
     rest, cores = range(4, total), loky.cpu_count()
     seconds = (time.perf_counter() - started) / 3 * len(rest)
-    method, _, _, _, record = replicator.options
-    if method not in ("rounds", "track-and-stop") and record is None:
+    if replicator.compiled:
         with ThreadPoolExecutor(cores) as threads:
             yield from _spread(replicator, rest, threads)
     elif seconds > _WORTH_PROCESSES and cores > 1 and multiprocessing.parent_process() is None:

@@ -12,6 +12,7 @@ from cbai._bounds.step import Dual, move_mass, update_roots
 from cbai._compile import as_index, inlined
 from cbai._model.claims import claim_in_slot, find_leader, gap_in_means, proves
 from cbai._model.geometry import Coordinates, contrast_support
+from cbai._model.source import Source, sample_value
 
 RULES = (
     "dsr",
@@ -38,16 +39,6 @@ class Setup(NamedTuple):
     variance: np.ndarray  # (points, columns)
     limit: np.ndarray
     tolerance: np.ndarray
-
-
-class Source(NamedTuple):
-    """Turns a row of noise into a sample: shift + scale * noise, or a row of the pool, if any."""
-
-    shift: np.ndarray  # (points, columns), as is scale
-    scale: np.ndarray
-    pool_start: np.ndarray  # (points,), as is pool_size
-    pool_size: np.ndarray
-    pool: np.ndarray
 
 
 class State(NamedTuple):
@@ -300,11 +291,7 @@ def advance(
         state.counts[h] += 1
         state.inverse_counts[h] = 1 / state.counts[h]
         for c in range(state.point_means.shape[1]):
-            if len(source.pool):
-                row = source.pool_start[h] + int(noise[step, 0] * source.pool_size[h])
-                value = source.pool[row, c]
-            else:
-                value = source.shift[h, c] + source.scale[h, c] * noise[step, c]
+            value = sample_value(source, h, c, noise, step)
             state.point_means[h, c] += (value - state.point_means[h, c]) * state.inverse_counts[h]
         _observe(setup, state, dual, h)
         if state.clock[SAMPLES] < len(state.counts):

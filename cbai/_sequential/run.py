@@ -15,19 +15,16 @@ from cbai._model.claims import (
     risk_per_bound,
 )
 from cbai._model.problem import Problem
+from cbai._model.source import Source
 from cbai._results.path import Path, stack_path
 from cbai._results.result import Result, build_result
 from cbai._results.verdict import Verdict
 from cbai._sequential import kernel
-from cbai._sequential.kernel import NEXT, RULES, SAMPLES, STOPPED, Setup, Source, State
+from cbai._sequential.kernel import NEXT, RULES, SAMPLES, STOPPED, Setup, State
 from cbai._sequential.stopping import allowances
 
 _MOST_ENTRIES = 20_000_000
 _RESOLVE_ACCURACY = 1e-3
-
-
-def additive_source(shift: np.ndarray, scale: np.ndarray) -> Source:
-    return Source(shift, scale, np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 0)))
 
 
 class Rule:

@@ -13,7 +13,13 @@ from cbai._bounds.information import UNREACHED
 from cbai._compile import as_index, inlined, kernel
 from cbai._model.claims import NONE, proves, term_gap
 from cbai._model.geometry import Coordinates, contrast_support
+from cbai._study.moments import COUNT, MEAN
+from cbai._study.noise import Noise
+from cbai._study.setting import Setting
 
+# Bounds are tightest near ten times this many samples a point. A design larger than its basis
+# begins with more samples, so it is tuned for later.
+_TUNING, _TUNING_IF_REDUNDANT = 20.0, 200.0
 _TIED = 1e-7  # in standard errors: estimates this close are equal, whatever rounding says
 
 
@@ -42,6 +48,44 @@ class Standing(NamedTuple):
     rho: np.ndarray
     radius: np.ndarray  # infinite without evidence
     proved: np.ndarray  # by this term or another of its claim
+
+
+@inlined
+def enter_round(
+    setting: Setting, pairs: np.ndarray, moments: np.ndarray, counts: np.ndarray, means: np.ndarray
+) -> None:
+    """Write one round's row of a record, from the moments of pairs of the basis, in order."""
+    h = 0
+    for at in range(len(pairs)):
+        if moments[at, 0, COUNT] > 0:
+            while setting.basis[h] < pairs[at]:
+                h += 1
+            counts[h] = moments[at, 0, COUNT]
+            for c, m in enumerate(setting.criteria.metric):
+                means[h, c] = moments[at, m, MEAN] * setting.criteria.sign[c]
+
+
+@kernel
+def basis_record(setting: Setting, noise: Noise, counts: np.ndarray, means: np.ndarray) -> Record:
+    """Price every round at today's variances. A larger design must add its covariances."""
+    size, n_columns = shape = means.shape[1:]
+    variance, trusted = np.zeros(shape), np.zeros(shape, np.bool_)
+    for h in range(size):
+        for c in range(n_columns):
+            at = setting.basis[h], setting.criteria.metric[c]
+            variance[h, c], trusted[h, c] = noise.variance[at], noise.trusted[at]
+    return Record(
+        setting.sparse,
+        _TUNING_IF_REDUNDANT if setting.redundant else _TUNING,
+        variance,
+        trusted,
+        means,
+        counts,
+        np.empty((0, 0, 0, 0)),
+        np.empty((0, 0, 0)),
+        np.empty(size, np.int64),
+        np.empty(size),
+    )
 
 
 @inlined
@@ -126,20 +170,18 @@ def _looks_better(record: Record, pair: int, other: int, risk: float) -> bool:
 
 
 @kernel
-def assess(
-    record: Record,
-    level: np.ndarray,
-    n_arms: int,
-    limit: np.ndarray,
-    tolerance: np.ndarray,
-    risk: float,
-    around: np.ndarray,
-) -> Standing:
+def assess(setting: Setting, record: Record, rounding: np.ndarray, around: np.ndarray) -> Standing:
     """Test every arm and "none" for each covariate.
 
-    `level` comes from `levels`. Unless `around` is empty, terms are laid out around those leaders.
+    `rounding` is the noise's. Unless `around` is empty, terms are laid out around those leaders.
     """
-    n_columns, objective = len(limit), as_index(0)
+    n_arms, risk, criteria = setting.n_arms, setting.risk, setting.criteria
+    n_columns, objective = len(criteria.limit), as_index(0)
+    limit, tolerance = np.empty(n_columns), np.empty(n_columns)
+    for c in range(n_columns):
+        limit[c] = criteria.limit[c] + rounding[criteria.metric[c]]
+        tolerance[c] = criteria.tolerance[c] + (rounding[criteria.metric[c]] if c == 0 else 0.0)
+    level = levels(record, len(setting.sigma), as_index(1), risk)
     shape = (len(level) // n_arms, n_arms, n_columns)
     leaders, certified = np.zeros(shape[0], np.int64), np.zeros(shape[0], np.bool_)
     gap, precision, rho, radius = np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape)

@@ -8,21 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbai._bounds.information import blind_projector, covariances
-from cbai._model.claims import risk_per_bound
 from cbai._model.problem import Problem
 from cbai._results.path import Path, stack_path
 from cbai._results.result import Result, build_result
 from cbai._results.verdict import Verdict, claim_standing
-from cbai._study.decision import Record, Standing, assess, levels
+from cbai._study.decision import Record, Standing, assess, basis_record, enter_round, levels
 from cbai._study.misfit import check_fit
 from cbai._study.moments import COUNT, HIGH, LOW, MEAN, add_moments, no_moments
 from cbai._study.noise import INFLATION, Noise, doubts_about_noise, price_noise
-from cbai._study.planner import first_shares, next_shares, precision_lacking, whole_samples
+from cbai._study.planner import (
+    precision_lacking,
+    shares_on_basis,
+    shares_on_design,
+    whole_samples,
+)
+from cbai._study.setting import setting_of
 
-_NO_COVARIANCE, _NO_BLIND = np.empty((0, 0, 0, 0)), np.empty((0, 0, 0))
-# Bounds are tightest near ten times this many samples a point. A design larger than its basis
-# begins with more samples, so it is tuned for later.
-_TUNING, _TUNING_IF_REDUNDANT = 20.0, 200.0
+_NO_BLIND = np.empty((0, 0, 0))
 _OWN_LEADERS = np.empty(0, np.int64)
 
 
@@ -40,12 +42,11 @@ class Evidence:
     """Never changes: `plus` returns a successor, so an interrupted update loses nothing."""
 
     def __init__(self, problem: Problem, delta: float) -> None:
-        self.problem, self.delta, self.risk = problem, delta, risk_per_bound(problem, delta)
+        self.problem, self.delta, self.setting = problem, delta, setting_of(problem, delta)
         self.rounds: tuple[Round, ...] = ()
         self.totals = no_moments(problem._n_pairs, len(problem.metrics))
         self.samples = 0
         self._estimated = bool(np.isnan(problem._sigma).any())
-        self._given = price_noise(problem, self.totals, self.risk)
         size = len(problem._geometry.basis)
         # By round: each basis point's count and mean or, on a larger design, the blind directions.
         self._counts = np.empty((0, size))
@@ -53,7 +54,7 @@ class Evidence:
         self._blind = np.empty((0, size, size)) if problem._geometry.redundant else _NO_BLIND
 
     def plus(self, *rounds: Round) -> "Evidence":
-        problem, geometry = self.problem, self.problem._geometry
+        geometry = self.problem._geometry
         if not (rounds := tuple(added for added in rounds if len(added.pairs))):
             return self
         new = copy.copy(self)
@@ -65,9 +66,7 @@ class Evidence:
         for r, (pairs, moments) in enumerate(rounds):
             add_moments(new.totals, pairs, moments)
             if not geometry.redundant:
-                points = geometry.basis.searchsorted(pairs)
-                counts[r, points] = moments[:, 0, COUNT]
-                means[r, points] = problem._criteria.orient(moments[..., MEAN])
+                enter_round(self.setting, pairs, moments, counts[r], means[r])
         new.samples = int(new.counts.sum())
         new._counts = np.concatenate([self._counts, counts])
         new._means = np.concatenate([self._means, means])
@@ -75,7 +74,7 @@ class Evidence:
             blind = np.array([blind_projector(geometry.dense[pairs]) for pairs, _ in rounds])
             new._blind = np.concatenate([self._blind, blind])
             if not self._estimated and "record" in vars(self):  # Earlier fits keep their price.
-                new.record = new._record(self._given, self.record)
+                new.record = new._record(new.noise, self.record)
         return new
 
     @property
@@ -84,7 +83,7 @@ class Evidence:
 
     @cached_property
     def noise(self) -> Noise:
-        return price_noise(self.problem, self.totals, self.risk) if self._estimated else self._given
+        return price_noise(self.setting, self.totals, INFLATION)
 
     @cached_property
     def record(self) -> Record:
@@ -92,7 +91,7 @@ class Evidence:
 
     @cached_property
     def standing(self) -> Standing:
-        return self._assess(self.record)
+        return assess(self.setting, self.record, self.noise.rounding, _OWN_LEADERS)
 
     @cached_property
     def fit(self) -> tuple[bool, list[str]]:
@@ -108,70 +107,50 @@ class Evidence:
 
     def plan(self, total: int | None = None, most: float = np.inf) -> np.ndarray:
         """The next round's samples by pair: exactly `total`, or as many as seem best."""
-        geometry = self.problem._geometry
-        shares, essential = np.zeros(0), np.zeros(0, bool)
-        if self.rounds:
+        state = self.setting, self.record, self.standing, self.totals
+        if self.setting.redundant:
             variance = self.by_column(self.noise.variance)
-            shares, essential = next_shares(
-                geometry, self.record, self.standing, self.counts, variance, self.risk
-            )
-        if not essential.any():
-            shares = first_shares(geometry, self.problem._n_pairs)
-            essential = shares > 0
-        if total is None:
-            total = int(min(np.maximum(shares, essential).sum() + 0.63, most))
-        return whole_samples(shares, essential, total, self.standing, len(self.rounds))
+            shares, essential = shares_on_design(*state, self.problem._geometry, variance)
+        else:
+            shares, essential = shares_on_basis(*state)
+        leaders, turn = self.standing.leaders, len(self.rounds)
+        return whole_samples(shares, essential, total or 0, float(most), leaders, turn)
 
     def by_column(self, by_metric: np.ndarray) -> np.ndarray:
         return by_metric.take(self.problem._criteria.metric, axis=-1)
 
     def _record(self, noise: Noise, earlier: Record | None = None) -> Record:
         """Price every round at the given variances."""
+        record = basis_record(self.setting, noise, self._counts, self._means)
+        if not (self.setting.redundant and self.rounds):
+            return record
         geometry, variance = self.problem._geometry, self.by_column(noise.variance)
-        means, covariance, blind = self._means, _NO_COVARIANCE, _NO_BLIND
-        if geometry.redundant and self.rounds:
-            size, done = len(geometry.basis), 0 if earlier is None else len(earlier.means)
-            means, covariance = means.copy(), np.empty((len(means), means.shape[2], size, size))
-            if earlier is not None and done:
-                means[:done], covariance[:done] = earlier.means, earlier.covariance
-            for r, (pairs, moments) in enumerate(self.rounds[done:], done):
-                rows, precision = geometry.dense[pairs], moments[:, :1, COUNT] / variance[pairs]
-                covariance[r] = covariances(rows, precision, self._blind[r])
-                observed = self.problem._criteria.orient(moments[..., MEAN])
-                for _ in range(2):  # The second pass removes the rounding error of the first.
-                    score = rows.T @ (precision * (observed - rows @ means[r]))
-                    means[r] += np.einsum("cde,ec->dc", covariance[r], score)
-            blind = self._blind.copy()
-            blind[~blind.any(axis=(1, 2)), 0, 0] = -1  # marks a round that spans every direction
-        return Record(
-            geometry.sparse,
-            _TUNING_IF_REDUNDANT if geometry.redundant else _TUNING,
-            variance[geometry.basis],
-            self.by_column(noise.trusted)[geometry.basis],
-            means,
-            self._counts,
-            covariance,
-            blind,
-            np.empty(len(geometry.basis), np.int64),
-            np.empty(len(geometry.basis)),
-        )
-
-    def _assess(self, record: Record, around: np.ndarray = _OWN_LEADERS) -> Standing:
-        problem, rounding = self.problem, self.by_column(self.noise.rounding)
-        limit, tolerance = problem._criteria.limit + rounding, problem._criteria.tolerance.copy()
-        tolerance[0] += rounding[0]
-        level = levels(record, problem._n_pairs, 1, self.risk)
-        return assess(record, level, len(problem.arms), limit, tolerance, self.risk, around)
+        size, done = len(geometry.basis), 0 if earlier is None else len(earlier.means)
+        means = self._means.copy()
+        covariance = np.empty((len(means), means.shape[2], size, size))
+        if earlier is not None and done:
+            means[:done], covariance[:done] = earlier.means, earlier.covariance
+        for r, (pairs, moments) in enumerate(self.rounds[done:], done):
+            rows, precision = geometry.dense[pairs], moments[:, :1, COUNT] / variance[pairs]
+            covariance[r] = covariances(rows, precision, self._blind[r])
+            observed = self.problem._criteria.orient(moments[..., MEAN])
+            for _ in range(2):  # The second pass removes the rounding error of the first.
+                score = rows.T @ (precision * (observed - rows @ means[r]))
+                means[r] += np.einsum("cde,ec->dc", covariance[r], score)
+        blind = self._blind.copy()
+        blind[~blind.any(axis=(1, 2)), 0, 0] = -1  # marks a round that spans every direction
+        return record._replace(means=means, covariance=covariance, blind=blind)
 
     def verdict(self) -> Verdict:
         problem, standing, outlook, noise = self.problem, self.standing, self.standing, self.noise
         if self._estimated:
             # The forecast expects the inflation to fade, and does not wait for trust.
-            noise = price_noise(problem, self.totals, self.risk, INFLATION / 4)
+            noise = price_noise(self.setting, self.totals, INFLATION / 4)
             varied = self.totals[..., LOW] < self.totals[..., HIGH]
             noise.trusted[(self.counts[:, None] >= 8) & varied.any(axis=0)] = True
-            outlook = self._assess(self._record(noise), around=standing.leaders)
-        level = levels(self.record, problem._n_pairs, 0, self.risk).reshape(*standing.gap.shape, 4)
+            outlook = assess(self.setting, self._record(noise), noise.rounding, standing.leaders)
+        risk = self.setting.risk
+        level = levels(self.record, problem._n_pairs, 0, risk).reshape(*standing.gap.shape, 4)
         return Verdict(
             counts=self.counts.astype(int).reshape(problem.shape),
             estimate=level[..., 0],
@@ -180,7 +159,7 @@ class Evidence:
             gap=standing.gap,
             radius=standing.radius,
             proved=standing.proved,
-            needed=precision_lacking(outlook, self.risk),
+            needed=precision_lacking(outlook, risk),
             variance=self.by_column(noise.variance),
         )
 

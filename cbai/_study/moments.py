@@ -34,7 +34,8 @@ def add_moments(total: np.ndarray, pairs: np.ndarray, moments: np.ndarray) -> No
     """Add moments[at] to total[pairs[at]]."""
     for at in range(len(pairs)):
         for m in range(total.shape[1]):
-            _merge(total[pairs[at], m], moments[at, m])
+            if moments[at, m, COUNT] > 0:
+                _merge(total[pairs[at], m], moments[at, m])
 
 
 @kernel

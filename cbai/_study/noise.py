@@ -5,12 +5,14 @@ by how little is known of it, ν = (Σd²)² / Σd⁴: about n / 3 for Gaussian 
 of events for a rare one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from cbai._compile import inlined, kernel, plain_too
 from cbai._model.problem import Problem
 from cbai._study.moments import COUNT, HIGH, LOW, M2, M4, MEAN
+from cbai._study.setting import Setting
 
 INFLATION = 40.0
 TRUSTED_NU = 8 - 1e-9  # Balanced 0/1 data reach 8 exactly; rounding must not decide.
@@ -24,45 +26,73 @@ class Noise(NamedTuple):
     rounding: np.ndarray  # by metric: how far a constant may be off through rounding alone
 
 
-def _inflated(df: np.ndarray, m2: np.ndarray, m4: np.ndarray, by: float) -> tuple[np.ndarray, ...]:
+@plain_too
+def _inflated(df: Any, m2: Any, m4: Any, by: float) -> tuple[Any, Any]:
+    """The inflated variance, and ν."""
     nu = m2**2 / np.maximum(m4, 1e-300)
     return m2 / np.maximum(df, 1) * (1 + by / np.maximum(nu, 1)), nu
 
 
-def _unseen_jump(low: np.ndarray, high: np.ndarray) -> float:
-    """R: how far off an event that a pair has not shown yet might be."""
-    if (widest := (high - low).max(initial=0.0)) > 0:
-        return widest
-    levels = np.unique(low)
-    if len(levels) == 2:  # like a 0/1 metric, in whatever units
-        return levels[1] - levels[0]
-    return float(len(levels) == 1 and abs(levels[0]) in (0, 1))
+@inlined
+def _unseen_jump(totals: np.ndarray, m: int) -> tuple[float, float]:
+    """R, how far off an event that a pair has not shown yet might be; and the largest magnitude."""
+    widest, least, most = 0.0, np.inf, -np.inf
+    for pair in range(len(totals)):
+        if totals[pair, m, COUNT] > 0:
+            low, high = totals[pair, m, LOW], totals[pair, m, HIGH]
+            widest, least, most = max(widest, high - low), min(least, low), max(most, high)
+    size = max(-least, most, 1e-30)
+    if widest > 0 or least > most:
+        return widest, size
+    if least == most:
+        return 1.0 if least == 0 or abs(least) == 1 else 0.0, size
+    for pair in range(len(totals)):
+        if totals[pair, m, COUNT] > 0 and least < totals[pair, m, LOW] < most:
+            return 0.0, size
+    return most - least, size  # Two levels are like a 0/1 metric, in whatever units.
 
 
-def price_noise(
-    problem: Problem, totals: np.ndarray, risk: float, inflation: float = INFLATION
-) -> Noise:
+@inlined
+def _borrow(totals: np.ndarray, m: int, inflation: float, enough: float, noise: Noise) -> None:
+    """A sparsely sampled pair is taken to be as noisy as the noisiest known one, at least."""
+    df = m2 = m4 = noisiest = 0.0
+    any_trusted = False
+    for pair in range(len(totals)):
+        df += max(totals[pair, m, COUNT] - 1, 0)
+        m2, m4 = m2 + totals[pair, m, M2], m4 + totals[pair, m, M4]
+        if noise.trusted[pair, m]:
+            noisiest, any_trusted = max(noisiest, noise.variance[pair, m]), True
+    pooled, nu = _inflated(df, m2, m4, inflation)
+    for pair in range(len(totals)):
+        if not noise.trusted[pair, m]:
+            noise.variance[pair, m] = max(noise.variance[pair, m], noisiest, pooled)
+        noise.trusted[pair, m] = any_trusted or nu >= TRUSTED_NU or df >= enough
+
+
+@kernel
+def price_noise(setting: Setting, totals: np.ndarray, inflation: float) -> Noise:
     """Use the problem's sigma where it has one, and the moments of all samples elsewhere."""
-    variance, trusted = problem._sigma**2, np.ones(problem._sigma.shape, bool)
-    rounding = np.zeros(len(problem.metrics))
-    enough = 100 * (1 - np.log(risk))
-    for m in np.flatnonzero(np.isnan(variance[0])):
-        n, m2, m4, low, high = (totals[:, m, field] for field in (COUNT, M2, M4, LOW, HIGH))
-        own, nu = _inflated(n - 1, m2, m4, inflation)
-        jump = _unseen_jump(low[n > 0], high[n > 0])
-        own = np.where(low == high, 2 * jump**2 / np.maximum(n, 1), own)
-        sure = (nu >= TRUSTED_NU) | (n >= enough)
-        if problem._geometry.redundant:
-            # A sparsely sampled pair is taken to be as noisy as the noisiest known one, at least.
-            df = np.maximum(n - 1, 0).sum()
-            pooled, pooled_nu = _inflated(df, m2.sum(), m4.sum(), inflation)
-            own = np.where(sure, own, np.maximum(own, own[sure].max(initial=pooled)))
-            sure = (pooled_nu >= TRUSTED_NU) | (df >= enough) | sure.any()
-        size = max(np.abs(low).max(), np.abs(high).max(), 1e-30)
+    n_pairs, n_metrics = shape = setting.sigma.shape
+    noise = Noise(np.zeros(shape), np.zeros(shape, np.bool_), np.zeros(n_metrics))
+    enough = 100 * (1 - np.log(setting.risk))
+    for m in range(n_metrics):
+        if not np.isnan(setting.sigma[0, m]):
+            for pair in range(n_pairs):
+                noise.variance[pair, m], noise.trusted[pair, m] = setting.sigma[pair, m] ** 2, True
+            continue
+        jump, size = _unseen_jump(totals, m)
+        for pair in range(n_pairs):
+            n = totals[pair, m, COUNT]
+            own, nu = _inflated(n - 1, totals[pair, m, M2], totals[pair, m, M4], inflation)
+            if totals[pair, m, LOW] == totals[pair, m, HIGH]:
+                own = 2 * jump**2 / max(n, 1)
+            noise.variance[pair, m] = max(own, (1e-14 * size) ** 2)
+            noise.trusted[pair, m] = nu >= TRUSTED_NU or n >= enough
+        if setting.redundant:
+            _borrow(totals, m, inflation, enough, noise)
         if jump == 0:
-            rounding[m] = size * (1e-13 if problem._geometry.tabular else 1e-9)
-        variance[:, m], trusted[:, m] = np.maximum(own, (1e-14 * size) ** 2), sure
-    return Noise(variance, trusted, rounding)
+            noise.rounding[m] = size * (1e-13 if setting.tabular else 1e-9)
+    return noise
 
 
 def typical_variance(totals: np.ndarray) -> np.ndarray:

@@ -3,10 +3,14 @@
 import numpy as np
 
 from cbai._bounds.allocation import cheapest_allocation
+from cbai._bounds.step import ascend, empty_dual
+from cbai._bounds.tabular import solve_tabular
 from cbai._compile import kernel
-from cbai._model.claims import NONE, claim_in_slot
+from cbai._model.claims import NONE, claim_in_slot, list_terms
 from cbai._model.geometry import Geometry, contrast_support
 from cbai._study.decision import Record, Standing, required_precision
+from cbai._study.moments import COUNT
+from cbai._study.setting import Setting
 
 # Each round supplies an open claim with a share of the precision that it lacks, kept within two
 # shares of the precision that it has. Smaller steps save a few percent of samples, for more rounds.
@@ -32,16 +36,17 @@ def precision_lacking(standing: Standing, risk: float) -> np.ndarray:
 
 @kernel
 def _wishes(
-    record: Record, standing: Standing, counts: np.ndarray, risk: float
+    setting: Setting, record: Record, standing: Standing, totals: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The worth of each open claim's cheapest term; by basis point, a floor and whether it is used.
+    """The worth of each open claim's cheapest term; by pair, a floor and whether it is essential.
 
     The floor is for terms with no evidence yet, which need samples before they can be priced.
-    `counts` are by basis point.
+    The essential pairs keep the open contrasts estimable.
     """
     n_covariates, n_arms, n_columns = standing.gap.shape
     worth = np.zeros(standing.gap.shape)
-    floor, used = np.zeros(len(counts)), np.zeros(len(counts), np.bool_)
+    floor, essential = np.zeros(len(totals)), np.zeros(len(totals), np.bool_)
+    basis, risk = setting.basis, setting.risk
     for j in range(n_covariates):
         leader = standing.leaders[j]
         for slot in range(0 if standing.certified[j] else n_arms + n_columns - 2):
@@ -60,9 +65,10 @@ def _wishes(
                     more = 1.0 * _FIRST_SAMPLES
                     for h in record.point[:width]:
                         if not record.trusted[h, c]:
-                            more = max(more, min(counts[h], 16), counts[h] / 2)
+                            count = totals[basis[h], 0, COUNT]
+                            more = max(more, min(count, 16), count / 2)
                     for h in record.point[:width]:
-                        floor[h] = np.maximum(floor[h], more)
+                        floor[basis[h]], essential[basis[h]] = max(floor[basis[h]], more), True
                 elif standing.radius[j, i, c] < np.inf and has < np.inf:
                     need = required_precision(max(score, 1e-3) / np.sqrt(has), rho, risk) - has
                     if need / rho < least_cost and (score > 0 or i == leader or c == 0):
@@ -75,66 +81,124 @@ def _wishes(
                     record.sparse, j * n_arms + i, minus, record.point, record.value
                 )
                 for h in record.point[:width]:
-                    used[h] = True
-    return worth, floor, used
+                    essential[basis[h]] = True
+    return worth, floor, essential
 
 
-def first_shares(geometry: Geometry, n_pairs: int) -> np.ndarray:
-    shares = np.zeros(n_pairs)
-    shares[geometry.basis] = _FIRST_SAMPLES
-    if geometry.redundant:
-        probes, most = geometry.design, max(_FIRST_PROBES, 3 * len(geometry.basis))
-        if len(probes) > most:
-            probes = probes[(np.arange(most) * _GOLDEN % 1 * len(probes)).astype(int)]
-        shares[probes] = shares[geometry.basis] = _FIRST_PROBE_SAMPLES
-    return shares
+@kernel
+def _cheapest_on_basis(record: Record, leaders: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    """Counts by basis point. With one term a claim, this is the surrogate's dual."""
+    terms, most_entries = list_terms(leaders, worth), 0
+    for pair in range(len(record.sparse.start) - 1):
+        entries = record.sparse.start[pair + 1] - record.sparse.start[pair]
+        most_entries = max(most_entries, min(2 * entries, len(record.point)))
+    dual = empty_dual(len(terms.pair), most_entries, len(record.point))
+    for k, pair in enumerate(terms.pair):
+        c = terms.column[k]
+        width = contrast_support(record.sparse, pair, terms.minus[k], record.point, record.value)
+        dual.width[k], needed = width, 1 / worth.flat[pair * worth.shape[2] + c]
+        for w in range(width):
+            h = dual.point[k, w] = record.point[w]
+            dual.chi[k, w] = needed * record.variance[h, c] * record.value[w] ** 2
+    ascend(dual, _ACCURACY)
+    return dual.root
 
 
-def next_shares(
-    geometry: Geometry,
-    record: Record,
-    standing: Standing,
-    counts: np.ndarray,
-    variance: np.ndarray,
-    risk: float,
+@kernel
+def shares_on_basis(
+    setting: Setting, record: Record, standing: Standing, totals: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Samples for each pair, not yet whole, and the pairs that keep open contrasts estimable."""
-    basis, leaders = geometry.basis, standing.leaders
-    worth, floor, used = _wishes(record, standing, counts[basis], risk)
-    shares = cheapest_allocation(
-        geometry, geometry.design, variance, leaders, worth, _ACCURACY
-    ).counts
-    shares[basis] = np.maximum(shares[basis], floor)
-    if geometry.redundant:
-        # Half of the probes go to the leaders, where misfit would do most harm.
-        budget = _PROBE_SHARE * shares.sum() / 2
-        leading = (np.arange(len(leaders)) * worth.shape[1] + leaders)[leaders != NONE]
-        for probes in (geometry.design, np.intersect1d(leading, geometry.design)):
-            shares[probes] += budget / max(len(probes), 1)
-    essential = np.zeros(len(shares), bool)
-    essential[basis] = used | (floor > 0)
+    """Samples for each pair, not yet whole, and the essential pairs."""
+    worth, shares, essential = _wishes(setting, record, standing, totals)
+    if not (len(record.means) and essential.any()):
+        for pair in setting.basis:
+            shares[pair], essential[pair] = _FIRST_SAMPLES, True
+        return shares, essential
+    if setting.tabular:
+        variance = record.variance.reshape(worth.shape)
+        counts = solve_tabular(variance, standing.leaders, worth)[0].reshape(len(shares))
+    else:
+        counts = _cheapest_on_basis(record, standing.leaders, worth)
+    for h, pair in enumerate(setting.basis):
+        shares[pair] = max(shares[pair], counts[h])
     return shares, essential
 
 
+def shares_on_design(
+    setting: Setting,
+    record: Record,
+    standing: Standing,
+    totals: np.ndarray,
+    geometry: Geometry,
+    variance: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for a design larger than its basis."""
+    design, basis, leaders = geometry.design, geometry.basis, standing.leaders
+    worth, floor, essential = _wishes(setting, record, standing, totals)
+    if not (len(record.means) and essential.any()):
+        probes, most = design, max(_FIRST_PROBES, 3 * len(basis))
+        if len(probes) > most:
+            probes = probes[(np.arange(most) * _GOLDEN % 1 * len(probes)).astype(int)]
+        shares = np.zeros(len(totals))
+        shares[probes] = shares[basis] = _FIRST_PROBE_SAMPLES
+        return shares, shares > 0
+    cheapest = cheapest_allocation(geometry, design, variance, leaders, worth, _ACCURACY)
+    shares = np.maximum(cheapest.counts, floor)
+    # Half of the probes go to the leaders, where misfit would do most harm.
+    budget = _PROBE_SHARE * shares.sum() / 2
+    leading = (np.arange(len(leaders)) * worth.shape[1] + leaders)[leaders != NONE]
+    for probes in (design, np.intersect1d(leading, design)):
+        shares[probes] += budget / max(len(probes), 1)
+    return shares, essential
+
+
+@kernel
+def _ration(
+    shares: np.ndarray, essential: np.ndarray, total: int, leaders: np.ndarray, turn: int
+) -> np.ndarray:
+    """Serve the covariates in rotation, each leader first: a rival alone estimates no lead."""
+    plan, n_arms = np.zeros(len(shares), np.int64), len(shares) // len(leaders)
+    while total:
+        j = turn % len(leaders)
+        chosen, keenest = NONE, -1.0
+        for pair in range(j * n_arms, (j + 1) * n_arms):
+            claim = np.inf if pair == j * n_arms + leaders[j] else shares[pair]
+            if essential[pair] and not plan[pair] and claim > keenest:
+                chosen, keenest = pair, claim
+        if chosen == NONE:
+            turn += 1
+        else:
+            plan[chosen], total = 1, total - 1
+    return plan
+
+
+@kernel
 def whole_samples(
-    shares: np.ndarray, essential: np.ndarray, total: int, standing: Standing, turn: int
+    shares: np.ndarray,
+    essential: np.ndarray,
+    total: int,
+    most: float,
+    leaders: np.ndarray,
+    turn: int,
 ) -> np.ndarray:
     """Round to exactly `total` samples, with at least one on each essential pair if they suffice.
 
-    The rounding shifts with `turn`, so that small shares get their samples in time.
+    A total of 0 means as many as the shares ask for, up to `most`. The rounding shifts with `turn`,
+    so that small shares get their samples in time.
     """
-    plan = essential.astype(np.int64)
-    spare = total - int(plan.sum())
-    if spare < 0:
-        # Serve the covariates in rotation, each leader first: a rival alone estimates no lead.
-        n_covariates, n_arms, _ = standing.gap.shape
-        j, i = np.divmod(np.arange(len(shares)), n_arms)
-        order = np.lexsort((-shares, i != standing.leaders[j], (j - turn) % n_covariates))
-        plan[order[essential[order]][total:]] = 0
-        return plan
-    excess = np.maximum(shares * (total / shares.sum()) - plan, 0) + 1e-9 * plan
-    running = excess.cumsum()
-    edges = (running / running[-1] * spare + (turn + 1) * _GOLDEN % 1).astype(np.int64)
-    plan += edges
-    plan[1:] -= edges[:-1]
+    asked, whole, n_essential = 0.0, 0.0, 0
+    for pair, share in enumerate(shares):
+        asked, whole = asked + share, whole + max(share, 1.0 * essential[pair])
+        n_essential += essential[pair]
+    total = total or int(min(whole + 0.63, most))
+    if total < n_essential:
+        return _ration(shares, essential, total, leaders, turn)
+    running, excess = np.empty(len(shares)), 0.0
+    for pair, share in enumerate(shares):
+        excess += max(share * (total / asked) - essential[pair], 0.0) + 1e-9 * essential[pair]
+        running[pair] = excess
+    plan, given = np.zeros(len(shares), np.int64), 0
+    for pair in range(len(shares)):
+        edge = int(running[pair] / excess * (total - n_essential) + (turn + 1) * _GOLDEN % 1)
+        plan[pair], given = essential[pair] + edge - given, edge
     return plan
