@@ -47,9 +47,9 @@ def _resampled(rows: dict[str, Any], limit: float, **options: Any) -> cbai.Insta
     return cbai.Instance.from_table(problem, rows)
 
 
-def _one_arm(values: np.ndarray) -> cbai.Instance:
+def _one_arm(values: np.ndarray, over: float = HAIR) -> cbai.Instance:
     rows = {"arm": np.zeros(len(values)), "f": np.zeros(len(values)), "g": values}
-    return _resampled(rows, values.mean() - HAIR)
+    return _resampled(rows, values.mean() - over)
 
 
 def _correlated(correlation: float) -> cbai.Instance:
@@ -77,6 +77,10 @@ def cases() -> Iterator[Case]:
     yield Case("zero 95% of the time, else exponential", _one_arm(np.r_[spikes, np.zeros(9500)]))
     for one_in, cap in [(5, 4000), (100, 4000), (1000, 100_000), (10_000, 1_000_000)]:
         yield Case(f"0/1, one in {one_in:,}", _one_arm(np.arange(one_in) == 0), cap=cap)
+    for one_in, cap in [(100, 10_000), (1000, 100_000)]:
+        events = np.arange(one_in) == 0
+        safe = _one_arm(events, -HAIR).replace(sigma=events.std())
+        yield Case(f"0/1, one in {one_in:,}, a hair inside, σ from the rate", safe, cap=cap)
     masked = np.random.default_rng(0).normal(size=5000) + 1000 * (np.arange(5000) == 0)
     yield Case("Gaussian plus a 1,000 σ spike, one in 5,000", _one_arm(masked))
     for sigma, suffix in [(1, ", known σ"), (None, "")]:

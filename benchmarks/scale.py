@@ -103,8 +103,8 @@ def startup() -> pd.DataFrame:
         "`import cbai`": "",
         "`lower_bound`": "cbai.lower_bound(example)",
         "`dsr`": "cbai.simulate(example, 'dsr', replications=1)",
-        "`rounds`, tabular": "cbai.simulate(cbai.example('five_by_six'), 'rounds', replications=1)",
-        "`rounds`, linear": "cbai.identify(example.problem, example.sample)",
+        "`identify`": "cbai.identify(example.problem, example.sample)",
+        "`simulate` of `rounds`": "cbai.simulate(example, 'rounds', replications=1)",
     }
     rows = []
     for name, use in first_uses.items():

@@ -123,10 +123,10 @@ def rounds() -> pd.DataFrame:
         np.random.default_rng(0),
         time.perf_counter(),
     )
-    samples = [plain_rounds(instance, 0.1, rng) for _ in range(300)]
-    plain = (time.perf_counter() - started) / 300
-    seconds, ours = on_one_core(instance, "rounds", 0.1, 300)
-    rows = [("plain NumPy", plain, np.mean(samples)), ("cbai", seconds / 300, ours.mean())]
+    samples = [plain_rounds(instance, 0.1, rng) for _ in range(1000)]
+    plain = (time.perf_counter() - started) / 1000
+    seconds, ours = on_one_core(instance, "rounds", 0.1, 1000)
+    rows = [("plain NumPy", plain, np.mean(samples)), ("cbai", seconds / 1000, ours.mean())]
     return pd.DataFrame(
         [(name, 1e3 * each, mean, plain / each) for name, each, mean in rows],
         columns=["", "ms a run", "mean samples", "times faster"],
@@ -156,9 +156,13 @@ def parallel() -> pd.DataFrame:
         for name, executor in places.items():
             work = partial(cbai.identify, problem, slow_sample, rng=0, executor=executor)
             rows.append((task, name, best_time(work, 2)))
-    for method, size in [("dsr", 4000), ("rounds", 2000)]:
-        task = f"simulate, {size:,} runs of {method} on two_by_four"
-        work = partial(cbai.simulate, cbai.example("two_by_four"), method, 0.1, size, rng=0)
+    for method, name, size in [
+        ("dsr", "two_by_four", 4000),
+        ("rounds", "five_by_six", 2000),
+        ("rounds", "dose_response", 300),
+    ]:
+        task = f"simulate, {size:,} runs of {method} on {name}"
+        work = partial(cbai.simulate, cbai.example(name), method, 0.1, size, rng=0)
         with ThreadPoolExecutor(1) as thread:
             rows.append((task, "one core", best_time(partial(work, executor=thread), 2)))
         rows.append((task, "default", best_time(work, 2)))

@@ -25,7 +25,7 @@ def test_the_same_check_fails_with_the_plain_sample_variance(name, monkeypatch):
     def plain(setting, totals, inflation):
         n = totals[..., moments.COUNT]
         variance = np.maximum(totals[..., moments.M2] / np.maximum(n - 1, 1), 1e-30)
-        return noise.Noise(variance, n > 1, np.zeros(n.shape[1]))
+        return noise.Noise(variance, n > 1, n < 0, np.zeros(n.shape[1]))
 
     # The compiled loop cannot be patched; test_rounds.py shows that it equals the stepwise one.
     monkeypatch.setattr(Replicator, "compiled", False)

@@ -206,12 +206,16 @@ def test_the_forecast_is_roughly_what_it_then_takes():
     assert 0.7 < (200 + study.result().close_calls[0].more_samples) / actual < 1.5
 
 
-def test_a_sigma_that_the_data_contradict_is_flagged():
-    assert "WARNING: f scatters" in str(
-        solve(gaussian([0.5, 0], sd=3, sigma=1, tolerance={"f": 0}), delta=1e-9)
-    )
-    assert not solve(gaussian([0.2, 0])).notes
-    assert "0/1" in solve(cbai.example("stroke_trial"), max_samples=3000).notes[0]
+def test_a_sigma_that_the_data_contradict_is_flagged_and_no_longer_called_exact():
+    wide = solve(gaussian([0.5, 0], sd=3, sigma=1), delta=1e-9)
+    assert "WARNING: f scatters" in str(wide) and wide.guarantee == "approximate"
+    rare = solve(cbai.example("stroke_trial"), max_samples=3000)
+    assert "0/1" in rare.notes[0] and rare.guarantee == "approximate"
+
+
+def test_a_true_sigma_is_not_doubted():
+    results = [solve(gaussian([[0.5, 0, 0]] * 5), rng=seed) for seed in range(20)]
+    assert all(result.guarantee == "exact" and not result.notes for result in results)
 
 
 LINE = [[[1, x] for x in range(6)]]

@@ -45,7 +45,8 @@ class Result:
     pending : int
         Those in a round that is not complete, which are not evidence yet.
     guarantee : str
-        ``"exact"``, ``"approximate"`` (estimated noise) or ``"heuristic"`` (unproven threshold).
+        ``"exact"``, ``"approximate"`` (noise estimated, since `sigma` was missing or the samples
+        contradict it) or ``"heuristic"`` (unproven threshold).
     table : DataFrame
         A row a pair: ``covariate``, ``arm``, ``n``, ``status`` (best, out or open), ``reason``,
         and each metric's estimate with its ``_low`` and ``_high`` bounds. The answer has

@@ -16,7 +16,7 @@ from cbai._study.decision import assess, basis_record, enter_round
 from cbai._study.evidence import Evidence, replay, sparse_round
 from cbai._study.moments import add_moments, no_moments, summarise
 from cbai._study.noise import INFLATION, price_noise
-from cbai._study.planner import shares_on_basis, whole_samples
+from cbai._study.planner import list_wishes, shares_on_basis, whole_samples
 from cbai._study.setting import Setting
 
 ROUNDS, SAMPLES, ENDED, CERTIFIED = range(4)  # the entries of State.clock
@@ -96,7 +96,8 @@ def _advance(setting: Setting, state: State, cap: int, source: Source, noise: np
         if clock[CERTIFIED] or clock[SAMPLES] >= cap:
             clock[ENDED] = 1
             return used
-        shares, essential = shares_on_basis(setting, record, standing, state.totals)
+        wishes = list_wishes(setting, record, standing, state.totals)
+        shares, essential = shares_on_basis(setting, record, standing.leaders, wishes)
         most = 1.0 * (cap - clock[SAMPLES])
         plan = whole_samples(shares, essential, as_index(0), most, standing.leaders, done)
         for pair in every_pair:

@@ -17,6 +17,7 @@ from cbai._study.misfit import check_fit
 from cbai._study.moments import COUNT, HIGH, LOW, MEAN, add_moments, no_moments
 from cbai._study.noise import INFLATION, Noise, doubts_about_noise, price_noise
 from cbai._study.planner import (
+    list_wishes,
     precision_lacking,
     shares_on_basis,
     shares_on_design,
@@ -46,7 +47,6 @@ class Evidence:
         self.rounds: tuple[Round, ...] = ()
         self.totals = no_moments(problem._n_pairs, len(problem.metrics))
         self.samples = 0
-        self._estimated = bool(np.isnan(problem._sigma).any())
         size = len(problem._geometry.basis)
         # By round: each basis point's count and mean or, on a larger design, the blind directions.
         self._counts = np.empty((0, size))
@@ -73,8 +73,8 @@ class Evidence:
         if geometry.redundant:
             blind = np.array([blind_projector(geometry.dense[pairs]) for pairs, _ in rounds])
             new._blind = np.concatenate([self._blind, blind])
-            if not self._estimated and "record" in vars(self):  # Earlier fits keep their price.
-                new.record = new._record(new.noise, self.record)
+            if "record" in vars(self) and np.array_equal(new.noise.variance, self.noise.variance):
+                new.record = new._record(new.noise, self.record)  # Earlier fits keep their price.
         return new
 
     @property
@@ -84,6 +84,10 @@ class Evidence:
     @cached_property
     def noise(self) -> Noise:
         return price_noise(self.setting, self.totals, INFLATION)
+
+    @property
+    def _estimated(self) -> bool:
+        return bool(np.isnan(self.setting.sigma).any() or self.noise.overruled.any())
 
     @cached_property
     def record(self) -> Record:
@@ -107,14 +111,14 @@ class Evidence:
 
     def plan(self, total: int | None = None, most: float = np.inf) -> np.ndarray:
         """The next round's samples by pair: exactly `total`, or as many as seem best."""
-        state = self.setting, self.record, self.standing, self.totals
-        if self.setting.redundant:
+        leaders, geometry = self.standing.leaders, self.problem._geometry
+        wishes = list_wishes(self.setting, self.record, self.standing, self.totals)
+        if geometry.redundant:
             variance = self.by_column(self.noise.variance)
-            shares, essential = shares_on_design(*state, self.problem._geometry, variance)
+            shares, essential = shares_on_design(geometry, variance, leaders, wishes)
         else:
-            shares, essential = shares_on_basis(*state)
-        leaders, turn = self.standing.leaders, len(self.rounds)
-        return whole_samples(shares, essential, total or 0, float(most), leaders, turn)
+            shares, essential = shares_on_basis(self.setting, self.record, leaders, wishes)
+        return whole_samples(shares, essential, total or 0, float(most), leaders, len(self.rounds))
 
     def by_column(self, by_metric: np.ndarray) -> np.ndarray:
         return by_metric.take(self.problem._criteria.metric, axis=-1)

@@ -1,4 +1,4 @@
-"""The variance at which samples are priced when sigma is not known.
+"""The variance at which samples are priced when sigma is not known, or is plainly too small.
 
 The plain sample variance is lowest just when a skewed metric has looked too good. So it is inflated
 by how little is known of it, ν = (Σd²)² / Σd⁴: about n / 3 for Gaussian noise, and about the number
@@ -23,6 +23,7 @@ class Noise(NamedTuple):
 
     variance: np.ndarray
     trusted: np.ndarray  # whether the pair may give evidence yet
+    overruled: np.ndarray  # whether its samples contradict its sigma
     rounding: np.ndarray  # by metric: how far a constant may be off through rounding alone
 
 
@@ -31,6 +32,21 @@ def _inflated(df: Any, m2: Any, m4: Any, by: float) -> tuple[Any, Any]:
     """The inflated variance, and ν."""
     nu = m2**2 / np.maximum(m4, 1e-300)
     return m2 / np.maximum(df, 1) * (1 + by / np.maximum(nu, 1)), nu
+
+
+@inlined
+def _contradicts(moments: np.ndarray, sigma: float) -> bool:
+    """Whether a pair's samples are plainly not sub-Gaussian with that sigma."""
+    n, mean, m2, low, high = moments[COUNT], moments[MEAN], moments[M2], moments[LOW], moments[HIGH]
+    # One rare event is many times sqrt(p (1 - p)) from the mean; half the range would be safe.
+    two_valued = n > 2 and abs(n * (mean - low) * (high - mean) - m2) <= 1e-9 * m2
+    if two_valued and high - low > 2.2 * sigma:
+        return True
+    if n <= 10 or m2 <= 1.5 * (n - 1) * sigma**2:
+        return False
+    # The log of a sample variance has a standard error of about 1 / sqrt(ν).
+    variance, nu = _inflated(n - 1, m2, moments[M4], 0.0)
+    return variance > 1.5 * sigma**2 * np.exp(3 / np.sqrt(max(nu, 1)))
 
 
 @inlined
@@ -71,23 +87,26 @@ def _borrow(totals: np.ndarray, m: int, inflation: float, enough: float, noise: 
 
 @kernel
 def price_noise(setting: Setting, totals: np.ndarray, inflation: float) -> Noise:
-    """Use the problem's sigma where it has one, and the moments of all samples elsewhere."""
+    """Use the problem's sigma where the samples allow it, and their moments elsewhere."""
     n_pairs, n_metrics = shape = setting.sigma.shape
-    noise = Noise(np.zeros(shape), np.zeros(shape, np.bool_), np.zeros(n_metrics))
+    trusted, overruled = np.zeros(shape, np.bool_), np.zeros(shape, np.bool_)
+    noise = Noise(np.zeros(shape), trusted, overruled, np.zeros(n_metrics))
     enough = 100 * (1 - np.log(setting.risk))
     for m in range(n_metrics):
-        if not np.isnan(setting.sigma[0, m]):
-            for pair in range(n_pairs):
-                noise.variance[pair, m], noise.trusted[pair, m] = setting.sigma[pair, m] ** 2, True
-            continue
         jump, size = _unseen_jump(totals, m)
         for pair in range(n_pairs):
-            n = totals[pair, m, COUNT]
+            n, sigma = totals[pair, m, COUNT], setting.sigma[pair, m]
             own, nu = _inflated(n - 1, totals[pair, m, M2], totals[pair, m, M4], inflation)
-            if totals[pair, m, LOW] == totals[pair, m, HIGH]:
-                own = 2 * jump**2 / max(n, 1)
-            noise.variance[pair, m] = max(own, (1e-14 * size) ** 2)
-            noise.trusted[pair, m] = nu >= TRUSTED_NU or n >= enough
+            if np.isnan(sigma):
+                if totals[pair, m, LOW] == totals[pair, m, HIGH]:
+                    own = 2 * jump**2 / max(n, 1)
+                noise.variance[pair, m] = max(own, (1e-14 * size) ** 2)
+                trusted[pair, m] = nu >= TRUSTED_NU or n >= enough
+            else:
+                trusted[pair, m], overruled[pair, m] = True, _contradicts(totals[pair, m], sigma)
+                noise.variance[pair, m] = max(sigma**2, own if overruled[pair, m] else 0.0)
+        if not np.isnan(setting.sigma[0, m]):
+            continue
         if setting.redundant:
             _borrow(totals, m, inflation, enough, noise)
         if jump == 0:
@@ -113,30 +132,20 @@ def typical_variance(totals: np.ndarray) -> np.ndarray:
 
 def doubts_about_noise(problem: Problem, totals: np.ndarray, noise: Noise) -> list[str]:
     """Notes on each metric whose samples contradict its sigma, or give no hint of one."""
-    n, m2, m4, low, high = (totals[..., field] for field in (COUNT, M2, M4, LOW, HIGH))
-    nu, ratio = _inflated(n - 1, m2, m4, 0)[1], m2 / np.maximum(n - 1, 1) / problem._sigma**2
-    # The log of a sample variance has a standard error of about 1 / sqrt(ν).
-    too_wide = (n > 10) & (ratio > 1.5 * np.exp(3 / np.sqrt(np.maximum(nu, 1))))
-    mean = totals[..., MEAN]
-    two_valued = (n > 10) & np.isclose(m2, n * (mean - low) * (high - mean), rtol=1e-9, atol=0)
-    lopsided = two_valued & (high - low > 2.2 * problem._sigma)
-    doubts = []
+    n, m2, low = totals[..., COUNT], totals[..., M2], totals[..., LOW]
+    ratio, doubts = m2 / np.maximum(n - 1, 1) / problem._sigma**2, []
     for m, metric in enumerate(problem.metrics):
-        if too_wide[:, m].any():
-            times = np.sqrt(ratio[too_wide[:, m], m].max())
+        overruled, estimated = noise.overruled[:, m], np.isnan(problem._sigma[0, m])
+        constant = estimated and noise.trusted[:, m].any() and not m2[:, m].any()
+        if overruled.any():
+            times = np.sqrt(ratio[overruled & (n[:, m] > 10), m].max(initial=0))
+            fault = f"{metric} needs a larger sigma for the proof (0.5 for a 0/1 outcome)"
+            if times > 2:
+                fault = f"WARNING: {metric} scatters {times:.1f} times as widely as its sigma says"
+            doubts.append(f"{fault}; where the samples show this, its noise was estimated instead.")
+        elif constant and not np.isin(low[:, m], (0, 1)).all():
             doubts.append(
-                f"WARNING: {metric} scatters {times:.1f} times as widely as its sigma says, which "
-                "voids the guarantee; leave sigma out to have it estimated."
-            )
-        elif np.isnan(problem._sigma[0, m]) and noise.trusted[:, m].any() and not m2[:, m].any():
-            if not np.isin(low[:, m], (0, 1)).all():
-                doubts.append(
-                    f"{metric} has never varied within a pair, and may be taken as constant. If "
-                    "it counts a rare event, record it as 0 or 1, or the answer can be wrong."
-                )
-        elif lopsided[:, m].any():
-            doubts.append(
-                f"{metric} looks like a 0/1 outcome, for which the proof needs a sigma of half "
-                "its range; with this smaller one the guarantee is only approximate."
+                f"{metric} has never varied within a pair, and may be taken as constant. If it "
+                "counts a rare event, record it as 0 or 1, or the answer can be wrong."
             )
     return doubts

@@ -1,12 +1,13 @@
 """Choosing the next round. Planning affects what a study costs, never whether it is valid."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cbai._bounds.allocation import cheapest_allocation
 from cbai._bounds.step import ascend, empty_dual
-from cbai._bounds.tabular import solve_tabular
 from cbai._compile import kernel
-from cbai._model.claims import NONE, claim_in_slot, list_terms
+from cbai._model.claims import NONE, claim_in_slot
 from cbai._model.geometry import Geometry, contrast_support
 from cbai._study.decision import Record, Standing, required_precision
 from cbai._study.moments import COUNT
@@ -22,6 +23,13 @@ _ACCURACY = 0.02
 _GOLDEN = (5**0.5 - 1) / 2
 
 
+class Wishes(NamedTuple):
+    worth: np.ndarray  # (M, K, columns): positive on each open claim's cheapest term
+    floor: np.ndarray  # by pair: samples for terms that have no evidence yet, and so no price
+    essential: np.ndarray  # the pairs that keep the open contrasts estimable
+    from_scratch: bool  # There is nothing to go on.
+
+
 @kernel
 def precision_lacking(standing: Standing, risk: float) -> np.ndarray:
     """What each term needs, were its gap as estimated. NaN if it has no evidence."""
@@ -35,14 +43,7 @@ def precision_lacking(standing: Standing, risk: float) -> np.ndarray:
 
 
 @kernel
-def _wishes(
-    setting: Setting, record: Record, standing: Standing, totals: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The worth of each open claim's cheapest term; by pair, a floor and whether it is essential.
-
-    The floor is for terms with no evidence yet, which need samples before they can be priced.
-    The essential pairs keep the open contrasts estimable.
-    """
+def list_wishes(setting: Setting, record: Record, standing: Standing, totals: np.ndarray) -> Wishes:
     n_covariates, n_arms, n_columns = standing.gap.shape
     worth = np.zeros(standing.gap.shape)
     floor, essential = np.zeros(len(totals)), np.zeros(len(totals), np.bool_)
@@ -82,64 +83,54 @@ def _wishes(
                 )
                 for h in record.point[:width]:
                     essential[basis[h]] = True
-    return worth, floor, essential
-
-
-@kernel
-def _cheapest_on_basis(record: Record, leaders: np.ndarray, worth: np.ndarray) -> np.ndarray:
-    """Counts by basis point. With one term a claim, this is the surrogate's dual."""
-    terms, most_entries = list_terms(leaders, worth), 0
-    for pair in range(len(record.sparse.start) - 1):
-        entries = record.sparse.start[pair + 1] - record.sparse.start[pair]
-        most_entries = max(most_entries, min(2 * entries, len(record.point)))
-    dual = empty_dual(len(terms.pair), most_entries, len(record.point))
-    for k, pair in enumerate(terms.pair):
-        c = terms.column[k]
-        width = contrast_support(record.sparse, pair, terms.minus[k], record.point, record.value)
-        dual.width[k], needed = width, 1 / worth.flat[pair * worth.shape[2] + c]
-        for w in range(width):
-            h = dual.point[k, w] = record.point[w]
-            dual.chi[k, w] = needed * record.variance[h, c] * record.value[w] ** 2
-    ascend(dual, _ACCURACY)
-    return dual.root
+    return Wishes(worth, floor, essential, len(record.means) == 0 or not essential.any())
 
 
 @kernel
 def shares_on_basis(
-    setting: Setting, record: Record, standing: Standing, totals: np.ndarray
+    setting: Setting, record: Record, leaders: np.ndarray, wishes: Wishes
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Samples for each pair, not yet whole, and the essential pairs."""
-    worth, shares, essential = _wishes(setting, record, standing, totals)
-    if not (len(record.means) and essential.any()):
+    """Samples for each pair, not yet whole, and the essential pairs.
+
+    With one term a claim, on a basis, the cheapest allocation comes from the surrogate's dual.
+    """
+    worth, shares, essential, from_scratch = wishes
+    if from_scratch:
         for pair in setting.basis:
             shares[pair], essential[pair] = _FIRST_SAMPLES, True
         return shares, essential
-    if setting.tabular:
-        variance = record.variance.reshape(worth.shape)
-        counts = solve_tabular(variance, standing.leaders, worth)[0].reshape(len(shares))
-    else:
-        counts = _cheapest_on_basis(record, standing.leaders, worth)
+    n_arms, start, n_claims, longest, k = setting.n_arms, setting.sparse.start, 0, 0, 0
+    for pair in range(len(shares)):
+        longest = max(longest, start[pair + 1] - start[pair])
+        for c in range(worth.shape[2]):
+            n_claims += worth[pair // n_arms, pair % n_arms, c] > 0
+    dual = empty_dual(n_claims, min(2 * longest, len(setting.basis)), len(setting.basis))
+    for pair in range(len(shares)):
+        j, i = divmod(pair, n_arms)
+        for c in range(worth.shape[2]):
+            if worth[j, i, c] > 0:
+                minus = j * n_arms + leaders[j] if c == 0 else NONE
+                point, chi = dual.point[k], dual.chi[k]
+                dual.width[k] = contrast_support(setting.sparse, pair, minus, point, chi)
+                for w in range(dual.width[k]):
+                    chi[w] = chi[w] ** 2 * record.variance[point[w], c] / worth[j, i, c]
+                k += 1
+    ascend(dual, _ACCURACY)
     for h, pair in enumerate(setting.basis):
-        shares[pair] = max(shares[pair], counts[h])
+        shares[pair] = max(shares[pair], dual.root[h])
     return shares, essential
 
 
 def shares_on_design(
-    setting: Setting,
-    record: Record,
-    standing: Standing,
-    totals: np.ndarray,
-    geometry: Geometry,
-    variance: np.ndarray,
+    geometry: Geometry, variance: np.ndarray, leaders: np.ndarray, wishes: Wishes
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same for a design larger than its basis."""
-    design, basis, leaders = geometry.design, geometry.basis, standing.leaders
-    worth, floor, essential = _wishes(setting, record, standing, totals)
-    if not (len(record.means) and essential.any()):
+    design, basis, (worth, floor, essential, from_scratch) = geometry.design, geometry.basis, wishes
+    if from_scratch:
         probes, most = design, max(_FIRST_PROBES, 3 * len(basis))
         if len(probes) > most:
             probes = probes[(np.arange(most) * _GOLDEN % 1 * len(probes)).astype(int)]
-        shares = np.zeros(len(totals))
+        shares = np.zeros(len(floor))
         shares[probes] = shares[basis] = _FIRST_PROBE_SAMPLES
         return shares, shares > 0
     cheapest = cheapest_allocation(geometry, design, variance, leaders, worth, _ACCURACY)
