@@ -206,6 +206,19 @@ def test_the_forecast_is_roughly_what_it_then_takes():
     assert 0.7 < (200 + study.result().close_calls[0].more_samples) / actual < 1.5
 
 
+def test_a_gap_that_is_hardly_known_gets_a_hopeful_forecast_too():
+    def result(gap):
+        study = cbai.Study(gaussian([0, 0]).problem)
+        study.tell({"arm": [0, 1] * 200, "f": [gap, 0] * 200})  # The standard error is 0.1.
+        return study.result()
+
+    close, wider = result(0.001).close_calls[0], result(0.101).close_calls[0]
+    assert close.more_samples > 1000 * close.hopeful_samples
+    assert close.hopeful_samples == pytest.approx(wider.more_samples, rel=0.25)
+    assert "one standard error" in str(result(0.001))
+    assert "one standard error" not in str(result(0.101))
+
+
 def test_a_sigma_that_the_data_contradict_is_flagged_and_no_longer_called_exact():
     wide = solve(gaussian([0.5, 0], sd=3, sigma=1), delta=1e-9)
     assert "WARNING: f scatters" in str(wide) and wide.guarantee == "approximate"

@@ -25,6 +25,9 @@ class CloseCall:
     more_samples : float
         A rough forecast, were today's estimates the truth. Infinite if too close to tell; NaN if
         there is too little data to say.
+    hopeful_samples : float
+        The same, were every gap one standard error wider. Far below `more_samples`, it means that
+        the gap is hardly known yet, and neither is the cost.
     tolerance : dict
         Tolerances, by metric, at which today's evidence would decide. Empty if none is known to.
     sample_next : tuple
@@ -41,6 +44,7 @@ class CloseCall:
 
     question: str
     more_samples: float
+    hopeful_samples: float
     tolerance: dict[str, float]
     sample_next: tuple[tuple[Any, Any], ...]
 
@@ -48,7 +52,7 @@ class CloseCall:
 def close_calls(problem: Problem, verdict: Verdict, points: np.ndarray) -> dict[Any, CloseCall]:
     standing = term_standing(verdict.gap, verdict.radius)
     by_arm = claim_standing(verdict.gap, verdict.radius, verdict.leaders)
-    calls = {}
+    calls, hopeful = {}, _with_wider_gaps(verdict)
     for j in np.flatnonzero(~verdict.certified).tolist():
         unproved = np.flatnonzero(~verdict.proved[j].all(axis=1))
         arm = int(unproved[by_arm[j, unproved].argmin()])
@@ -56,10 +60,21 @@ def close_calls(problem: Problem, verdict: Verdict, points: np.ndarray) -> dict[
         calls[problem.covariates[j]] = CloseCall(
             _question(problem, verdict, j, arm, standing[j, arm]),
             more,
+            min(_forecast(problem, hopeful, points, j, unproved)[0], more),
             _ending_tolerance(problem, verdict, j),
             tuple(map(problem._labels_of, pairs)),
         )
     return calls
+
+
+def _with_wider_gaps(verdict: Verdict) -> Verdict:
+    """Each gap one standard error wider; a radius shrinks with about the root of the precision."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gap = verdict.gap + verdict.precision**-0.5
+        needed = verdict.precision * np.maximum((verdict.radius / gap) ** 2 - 1, 0)
+        # A term that is on the wrong side, or has no evidence, stays as it was.
+        lower = (verdict.gap >= 0) & (needed < verdict.needed)
+    return verdict._replace(needed=np.where(lower, needed, verdict.needed))
 
 
 def _question(problem: Problem, verdict: Verdict, j: int, arm: int, standing: np.ndarray) -> str:

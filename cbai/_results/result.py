@@ -172,17 +172,19 @@ class Result:
                 f"{len(details) - _MOST_ARMS_SHOWN + 1} more arms are in .table"
             ]
         if covariate in self.close_calls:
-            details = _advice(self.close_calls[covariate], covariate) + details
+            details = _advice(self.close_calls[covariate], covariate, rows["n"].sum()) + details
         return f"{covariate}: {self._answer(covariate)}", details
 
 
-def _advice(call: CloseCall, covariate: Any) -> list[str]:
+def _advice(call: CloseCall, covariate: Any, so_far: int) -> list[str]:
     if math.isnan(call.more_samples):
         cost = "too little data to say how many more samples it needs"
     elif call.more_samples > 1e12:
         cost = "too close to forecast; if it is an exact tie, only a tolerance ends it"
     else:
         cost = f"roughly {call.more_samples:,.0f} more samples"
+        if call.more_samples > 10 * (call.hopeful_samples + so_far):
+            cost += f", or {call.hopeful_samples:,.0f} if the gap is one standard error wider"
     lines = [f"close call: {call.question}; {cost}"]
     if call.sample_next:
         names = (str(a) if c == covariate else f"{a} (in {c})" for a, c in call.sample_next)

@@ -13,6 +13,7 @@ class Verdict(NamedTuple):
     margin: np.ndarray  # from the estimate to either of its bounds
     leaders: np.ndarray  # (M,)
     gap: np.ndarray  # of each term; NaN if it is not a term, or has no estimate
+    precision: np.ndarray
     radius: np.ndarray  # the gap that would prove the term by itself
     proved: np.ndarray  # whether the claim that owns the term is proved; True if not a term
     needed: np.ndarray  # more precision, were the gap as estimated; NaN if unknown

@@ -209,6 +209,7 @@ class Run:
             margin=margin,
             leaders=state.leaders.copy(),
             gap=gap,
+            precision=precision,
             radius=radius,
             proved=proved,
             needed=np.where((precision > 0) & np.isfinite(radius), needed, np.nan),

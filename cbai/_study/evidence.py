@@ -161,6 +161,7 @@ class Evidence:
             margin=level[..., 3],
             leaders=standing.leaders,
             gap=standing.gap,
+            precision=standing.precision,
             radius=standing.radius,
             proved=standing.proved,
             needed=precision_lacking(outlook, risk),
