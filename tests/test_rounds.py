@@ -267,3 +267,12 @@ def test_one_probe_of_a_noisy_pair_among_quiet_ones_is_no_misfit():
 def test_a_model_that_cannot_be_tested_says_so():
     assert "cannot be tested" in str(solve(cbai.example("two_by_four")))
     assert "was not tested" in str(solve(gaussian(np.arange(6), features=LINE), method="dsr"))
+
+
+@pytest.mark.parametrize(("scale", "origin"), [(1, 0), (-100, 0), (0.37, 1e4)])
+def test_one_early_rare_event_does_not_rule_an_arm_out(scale, origin):
+    limit = f"g {'<=' if scale > 0 else '>='} {origin + scale * 0.002}"
+    problem = cbai.Problem(["a"], maximize="f", constraints=[limit], sigma=0.03 * abs(scale))
+    study = cbai.Study(problem)
+    study.tell({"arm": ["a"] * 7, "f": [0] * 7, "g": origin + scale * (np.arange(7) == 0)})
+    assert study.result().best == {}

@@ -39,7 +39,7 @@ def _contradicts(moments: np.ndarray, sigma: float) -> bool:
     """Whether a pair's samples are plainly not sub-Gaussian with that sigma."""
     n, mean, m2, low, high = moments[COUNT], moments[MEAN], moments[M2], moments[LOW], moments[HIGH]
     # One rare event is many times sqrt(p (1 - p)) from the mean; half the range would be safe.
-    two_valued = n > 2 and abs(n * (mean - low) * (high - mean) - m2) <= 1e-9 * m2
+    two_valued = n > 2 and abs(n * (mean - low) * (high - mean) - m2) <= 1e-6 * m2
     if two_valued and high - low > 2.2 * sigma:
         return True
     if n <= 10 or m2 <= 1.5 * (n - 1) * sigma**2:

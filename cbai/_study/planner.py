@@ -151,11 +151,11 @@ def _ration(
     plan, n_arms = np.zeros(len(shares), np.int64), len(shares) // len(leaders)
     while total:
         j = turn % len(leaders)
-        chosen, keenest = NONE, -1.0
+        chosen, keenest = NONE, 0.0
         for pair in range(j * n_arms, (j + 1) * n_arms):
-            claim = np.inf if pair == j * n_arms + leaders[j] else shares[pair]
-            if essential[pair] and not plan[pair] and claim > keenest:
-                chosen, keenest = pair, claim
+            rank = np.inf if pair == j * n_arms + leaders[j] else shares[pair]
+            if essential[pair] and not plan[pair] and (chosen == NONE or rank > keenest):
+                chosen, keenest = pair, rank
         if chosen == NONE:
             turn += 1
         else:
