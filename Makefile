@@ -13,8 +13,9 @@ book: $(READY)
 test: $(READY)
 	$(BIN)/pytest
 
+# In a container the user is often root, as whom Jupyter starts only if told to.
 lab: $(READY)
-	$(BIN)/jupyter lab book
+	$(BIN)/jupyter lab book $(if $(filter 0,$(shell id -u)),--allow-root)
 
 lint: $(READY)
 	$(BIN)/ruff check .
