@@ -138,9 +138,9 @@ class Problem:
             arguments["sigma"][metric] = sd if np.ptp(sd) else sd[0, 0]
         arguments.update(changes)
         kept = {_objective(arguments["maximize"], arguments["minimize"])}
-        if not isinstance(arguments["constraints"], str | Mapping | None):
-            arguments["constraints"] = list(arguments["constraints"])
-        kept.update(c.metric for c in parse_constraints(arguments["constraints"]))
+        constraints = parse_constraints(arguments["constraints"])
+        arguments["constraints"] = map(str, constraints)  # An iterator given here is now used up.
+        kept.update(c.metric for c in constraints)
         for name in {"tolerance", "sigma"} - changes.keys():
             arguments[name] = {m: v for m, v in (arguments[name] or {}).items() if m in kept}
         return Problem(**arguments)
