@@ -85,32 +85,40 @@ def _borrow(totals: np.ndarray, m: int, inflation: float, enough: float, noise: 
         noise.trusted[pair, m] = any_trusted or nu >= TRUSTED_NU or df >= enough
 
 
+@inlined
+def _estimate(setting: Setting, totals: np.ndarray, m: int, inflation: float, noise: Noise) -> None:
+    """Price a metric that has no sigma."""
+    jump, size = _unseen_jump(totals, m)
+    enough = 100 * (1 - np.log(setting.risk))
+    for pair in range(len(totals)):
+        n = totals[pair, m, COUNT]
+        own, nu = _inflated(n - 1, totals[pair, m, M2], totals[pair, m, M4], inflation)
+        if totals[pair, m, LOW] == totals[pair, m, HIGH]:
+            own = 2 * jump**2 / max(n, 1)
+        noise.variance[pair, m] = max(own, (1e-14 * size) ** 2)
+        noise.trusted[pair, m] = nu >= TRUSTED_NU or n >= enough
+    if setting.redundant:
+        _borrow(totals, m, inflation, enough, noise)
+    if jump == 0:
+        noise.rounding[m] = size * (1e-13 if setting.tabular else 1e-9)
+
+
 @kernel
 def price_noise(setting: Setting, totals: np.ndarray, inflation: float) -> Noise:
     """Use the problem's sigma where the samples allow it, and their moments elsewhere."""
     n_pairs, n_metrics = shape = setting.sigma.shape
     trusted, overruled = np.zeros(shape, np.bool_), np.zeros(shape, np.bool_)
     noise = Noise(np.zeros(shape), trusted, overruled, np.zeros(n_metrics))
-    enough = 100 * (1 - np.log(setting.risk))
     for m in range(n_metrics):
-        jump, size = _unseen_jump(totals, m)
-        for pair in range(n_pairs):
-            n, sigma = totals[pair, m, COUNT], setting.sigma[pair, m]
-            own, nu = _inflated(n - 1, totals[pair, m, M2], totals[pair, m, M4], inflation)
-            if np.isnan(sigma):
-                if totals[pair, m, LOW] == totals[pair, m, HIGH]:
-                    own = 2 * jump**2 / max(n, 1)
-                noise.variance[pair, m] = max(own, (1e-14 * size) ** 2)
-                trusted[pair, m] = nu >= TRUSTED_NU or n >= enough
-            else:
-                trusted[pair, m], overruled[pair, m] = True, _contradicts(totals[pair, m], sigma)
-                noise.variance[pair, m] = max(sigma**2, own if overruled[pair, m] else 0.0)
-        if not np.isnan(setting.sigma[0, m]):
+        if np.isnan(setting.sigma[0, m]):
+            _estimate(setting, totals, m, inflation, noise)
             continue
-        if setting.redundant:
-            _borrow(totals, m, inflation, enough, noise)
-        if jump == 0:
-            noise.rounding[m] = size * (1e-13 if setting.tabular else 1e-9)
+        for pair in range(n_pairs):
+            moments, sigma = totals[pair, m], setting.sigma[pair, m]
+            trusted[pair, m], noise.variance[pair, m] = True, sigma**2
+            if _contradicts(moments, sigma):
+                own = _inflated(moments[COUNT] - 1, moments[M2], moments[M4], inflation)[0]
+                overruled[pair, m], noise.variance[pair, m] = True, max(sigma**2, own)
     return noise
 
 
