@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 import cbai
+from tests.helpers import gaussian
 
 DELTA = 0.05
 HAIR = 1e-9
@@ -34,11 +35,7 @@ class Case(NamedTuple):
 
 
 def _instance(f: Any, g: Any, **options: Any) -> cbai.Instance:
-    f, g = np.broadcast_arrays(np.atleast_2d(f), np.atleast_2d(g))
-    problem = cbai.Problem(
-        range(f.shape[1]), range(f.shape[0]), maximize="f", constraints=["g <= 0"], **options
-    )
-    return cbai.Instance(problem, {"f": f, "g": g}, sd=1)
+    return gaussian(*np.broadcast_arrays(f, g), **{"sigma": None} | options)
 
 
 def _resampled(rows: dict[str, Any], limit: float, **options: Any) -> cbai.Instance:
