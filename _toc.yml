@@ -43,5 +43,6 @@ parts:
       - file: book/reference/studies
       - file: book/reference/provenance
       - file: book/reference/benchmarks
+      - file: book/reference/changelog
       - file: book/reference/developing
       - file: book/reference/bibliography

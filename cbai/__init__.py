@@ -21,7 +21,7 @@ from cbai._slider import slider
 from cbai._study.analyze import analyze
 from cbai._study.study import Study
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "DSR",
