@@ -29,10 +29,12 @@ class InputError(ValueError):
 
 
 def listing(names: Iterable[Any], most: int = 8) -> str:
-    """Quote the first few names."""
+    """Quote the first few names, or all of them if that would hide only one or two."""
     names = list(names)
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
+    hidden = len(names) - most
+    if hidden <= 2:
+        return ", ".join(map(repr, names))
+    return ", ".join(map(repr, names[:most])) + f" and {hidden:,} more"
 
 
 def suggestion(wrong: Any, allowed: Sequence[Any]) -> str:
