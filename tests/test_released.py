@@ -110,7 +110,7 @@ SIGNATURES = {
     "Result": arguments(
         *["problem", "method", "delta", "guarantee", "best", "leaders", "samples", "table"],
         *["close_calls", "notes", ("capped", False), ("misfit", False), ("pending", 0)],
-        *optional("rounds basis").items(),
+        *optional("rounds").items(),
     ),
 }
 
@@ -360,7 +360,7 @@ def test_a_certified_result(result):
         assert isinstance(one, cbai.Result) and one.best == one.leaders == BEST and one.certified
         assert (one.problem, one.method, one.delta) == (PROBLEM, "rounds", 0.01)
         assert (one.guarantee, one.notes, one.close_calls) == ("exact", (), {})
-        assert (one.capped, one.misfit, one.pending, one.basis) == (False, False, 0, None)
+        assert (one.capped, one.misfit, one.pending) == (False, False, 0)
         assert type(one.samples) is int and one.samples == one.table.n.sum() and one.rounds > 1
         assert one.path.samples[-1] == one.samples
     table = result.table
@@ -460,15 +460,11 @@ def test_the_per_sample_rules(method):
         assert path.weights[-1].sum() == pytest.approx(1)
 
 
-def test_the_proven_threshold_and_the_basis():
+def test_the_proven_threshold():
     proven = cbai.identify(
         PROBLEM, draw_many, rng=0, method="dsr", threshold="proven", vectorized=True
     )
     assert (proven.best, proven.guarantee, proven.path) == (BEST, "exact", None)
-    doses = cbai.example("dose_response")
-    result = cbai.identify(doses.problem, doses.sample, rng=0, method="dsr", max_samples=60)
-    sampled = result.table[result.table.n > 0]
-    assert len(result.basis) == 5 and set(result.basis) == set(zip(sampled.arm, sampled.covariate))
 
 
 def test_a_misfit():

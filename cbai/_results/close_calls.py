@@ -98,7 +98,7 @@ def _forecast(
         wanted /= np.maximum(implied * bounds.precision[chosen], 1e-100)
     # With features, sampling a covariate's own pairs can be cheaper than sampling the basis.
     plans = [_cheapest(model, verdict, terms, rows, wanted, *model.geometry.loadings(terms))]
-    if len(verdict.points) > len(model.geometry.basis):
+    if model.geometry.redundant:
         plans.append(_cheapest(model, verdict, terms, rows, wanted, terms.pairs, terms.weights))
     more, main = np.zeros(len(verdict.leaders)), []
     edges = np.searchsorted(rows, np.arange(len(more) + 1))
@@ -109,7 +109,7 @@ def _forecast(
         if stuck[own].any():
             more[j] = np.nan if np.isnan(lacking[own]).any() else np.inf
             blocked = dict.fromkeys(terms.pairs[own][stuck[own]].ravel().tolist())
-            pairs = np.array([p for p in blocked if p in verdict.points], int)
+            pairs = np.array([p for p in blocked if p in model.geometry.design], int)
         main.append(pairs[:3])
     return more, main
 
@@ -128,7 +128,7 @@ def _cheapest(
     keys, at = np.unique(rows[:, None] * model.n_pairs + points, return_inverse=True)
     owners, pairs = np.divmod(keys, model.n_pairs)
     counts = rough_counts(at.reshape(points.shape), chi * wanted[:, None], model.cost[pairs])
-    counts[(counts > 0) & ~np.isin(pairs, verdict.points)] = np.inf
+    counts[(counts > 0) & ~np.isin(pairs, model.geometry.design)] = np.inf
     edges = np.searchsorted(owners, np.arange(1, len(verdict.leaders)))
     return list(zip(np.split(pairs, edges), np.split(counts, edges)))
 

@@ -41,7 +41,6 @@ class Findings:
     misfit: bool = False
     pending: int = 0
     rounds: int | None = None
-    basis: tuple[tuple[Any, Any], ...] | None = None
     _path: Path | Callable[[], Path | None] | None = None
     shortfall: dict[Any, float] = field(default_factory=dict)
     differences: pd.DataFrame = field(default_factory=pd.DataFrame)

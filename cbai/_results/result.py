@@ -62,8 +62,6 @@ class Result(Findings):
         What was and was not checked, such as the linear model's fit.
     rounds : int or None
         The number of rounds, for that method.
-    basis : tuple or None
-        The (arm, covariate) pairs that a per-sample rule picked from a larger design.
     path : Path or None
         The run's history. Per-sample rules keep it only if given ``record=``.
     problem : Problem
@@ -117,7 +115,6 @@ def build_result(
     model, verdict = model_of(problem), method.verdict()
     table, differences, details, means = build_tables(model, verdict, method, problem.control)
     leaders, certified = model.answers(verdict.leaders), verdict.certified
-    basis = len(verdict.points) < len(model.geometry.design)
     return Result(
         problem=problem,
         method=name,
@@ -133,7 +130,6 @@ def build_result(
         misfit=verdict.misfit,
         pending=verdict.pending,
         rounds=verdict.rounds,
-        basis=tuple(map(model.labels, verdict.points)) if basis else None,
         _path=path,
         shortfall=dict(zip(model.covariates, shortfalls(verdict).tolist())),
         differences=differences,

@@ -61,7 +61,6 @@ class Verdict(NamedTuple):
     proved: np.ndarray  # like the terms: whether the claim is proved; True if it is not a term
     counts: np.ndarray  # (pairs,)
     variance: np.ndarray  # (pairs, metrics): of one sample, as far as it is known; else NaN
-    points: np.ndarray  # the pairs that the method may sample
     guarantee: str
     notes: tuple[str, ...] = ()
     misfit: bool = False

@@ -227,7 +227,6 @@ class Rounds:
             proved=standing.proved,
             counts=self.counts(),
             variance=ledger.noise.plain.reshape(model.n_pairs, -1)[:, : len(model.metrics)],
-            points=model.geometry.design,
             guarantee="approximate" if unproven else "exact",
             notes=(*notes_on_noise(ledger), *notes_on_drift(ledger), *notes, *self._on_budget()),
             misfit=misfit,

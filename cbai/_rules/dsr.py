@@ -9,6 +9,7 @@ from cbai._rules.view import View
 
 TINY = 1e-100  # keeps slopes finite at a point that no weighted claim uses
 SUFFICIENT_DESCENT = 1e-9  # as a share of |Q|; a run multiplies it by D/t, so that it vanishes
+PLAINLY = 1 + 1e-9  # Values closer than this factor are tied.
 
 
 class DSR:
@@ -47,19 +48,25 @@ class DSR:
 
     def __call__(self, view: View, rng: np.random.Generator) -> int:
         """One iteration: the position in ``view.points`` of the point to sample next."""
-        t, n_points = view.samples, len(view.counts)
+        t = view.samples
+        n_parameters = len(view.basis)
         self.estimate_instance(view)
         if len(self.chi):  # Otherwise every claim holds without noise.
-            drawn = rng.choice(np.flatnonzero(self.multipliers > 0))
+            weighted = self.multipliers.nonzero()[0]
+            drawn = weighted[rng.integers(len(weighted))]
             direction = self.dual_update(drawn)
-            self.one_step_gradient_descent(direction, SUFFICIENT_DESCENT * n_points / t)
+            self.one_step_gradient_descent(direction, SUFFICIENT_DESCENT * n_parameters / t)
         self.recover_sampling_ratio(view)
-        if view.counts.min() < np.sqrt(t) - n_points / 2:  # forced exploration
-            return int(view.counts.argmin())
+        starved = view.basis[view.counts[view.basis].argmin()]
+        if view.counts[starved] < t**0.5 - n_parameters / 2:  # forced exploration
+            return int(starved)
         return self.sampling_rule(view)
 
     def estimate_instance(self, view: View) -> None:
         """Step 1. Take χ_kh = σ_h² u_kh² / Δ_k² at the estimated gaps Δ.
+
+        On a basis u is fixed. With more points than parameters it is that of least squares at the
+        counts so far, u_kh = N_h φ_hᵀ Λ⁻¹ v_k / σ_h², and nothing else changes (chapter 9).
 
         λ is made uniform at the start, and whenever a leader has changed, since the claims are
         then other statements.
@@ -79,7 +86,7 @@ class DSR:
         slopes = self.chi @ (0.5 / self.roots(self.multipliers))
         steeper = slopes - slopes[drawn]
         promise = np.maximum(steeper * self.multipliers[drawn], -steeper * self.multipliers)
-        partner = promise.argmax()
+        partner = first_of_the_largest(promise)
         direction = np.zeros(len(slopes))
         if promise[partner] > 0:
             giver, taker = (drawn, partner) if steeper[partner] > 0 else (partner, drawn)
@@ -120,10 +127,17 @@ class DSR:
     def sampling_rule(self, view: View) -> int:
         """Step 5. The point that is most under-sampled relative to its share: argmax ω_h / N_h.
 
-        Forced exploration comes first: this is asked only if no count is below sqrt(t) - D/2.
+        Forced exploration comes first: this is asked only if no point of ``view.basis`` has fewer
+        than sqrt(t) - D/2 samples.
         """
-        return int((self.weights / view.counts).argmax())
+        return first_of_the_largest(self.weights / view.counts)
 
     def roots(self, multipliers: np.ndarray) -> np.ndarray:
         """R_h = sqrt(Σ_k λ_k χ_kh), for each point h."""
         return np.sqrt(multipliers @ self.chi + TINY)
+
+
+def first_of_the_largest(values: np.ndarray) -> int:
+    """argmax, where rounding does not break a tie. Step 3 leaves two claims with equal slopes."""
+    largest = values[values.argmax()]
+    return int((values * PLAINLY >= largest).argmax())

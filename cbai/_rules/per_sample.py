@@ -21,11 +21,15 @@ from cbai._rules.kernels.records import (
     STOPPED,
 )
 from cbai._rules.rule import Rule
-from cbai._rules.run_batch import RunBatch
+from cbai._rules.run_batch import RunBatch, by_pair
 from cbai._rules.view import view_of
 
 _ENTRIES_A_VISIT = 30_000_000  # a fraction of a second, in which Ctrl-C cannot be heard
 _RESOLVE_ACCURACY = 1e-3
+_UNTESTED = (
+    "The linear model was not tested: the design is a basis, which any means would fit. The "
+    "answers hold only if the model is right."
+)
 
 
 class PerSample:
@@ -47,15 +51,17 @@ class PerSample:
         from cbai._rules.kernels.compiled import compiled
 
         self.rule, self.model, self.rngs = rule, rule.model, rngs
-        self._visit = compiled(rule.choose)
         self.cap, self.budget, self.record, self.ahead = cap, budget, record, ahead
-        depth = 256 if len(rule.model.geometry.basis) <= 512 else 32
-        self.batch = RunBatch(rule.model, len(rngs), depth if ahead else 1)
-        self.batch.state = self.batch.state._replace(table=np.zeros(rule.most_streams))
+        depth = 256 if len(rule.model.geometry.design) <= 512 else 32
+        self.batch = RunBatch(rule.estimator, len(rngs), depth if ahead else 1)
+        kind: Any = type(self.batch.state)
+        self._visit = compiled(rule.choose, kind)
         self._methods = [rule.for_one_run() for _ in rngs]
         self._notes: list[list[dict[str, Any]]] = [[] for _ in rngs]
         self.head = head = self.batch.state.head
-        head["threshold"], head["log_inverse_risk"] = rule.kind, rule.log_inverse_risk
+        head["threshold"] = rule.kind
+        head["level"] = rule.level
+        head["level_together"] = rule.level_together
         head["seed"] = [1 + int(rng.random() * (2**31 - 2)) for rng in rngs]
         self.status = head["status"]
         self.status[:] = PAUSED
@@ -65,11 +71,11 @@ class PerSample:
         """(runs, pairs): what would fill the queues or, if not `ahead`, just the next sample."""
         if not self.ahead:
             plan = np.zeros((1, self.model.n_pairs), int)
-            plan[0, self.batch.basis[self.head["next"][0]]] = self.status[0] == NEEDS_SAMPLE
+            plan[0, self.batch.design[self.head["next"][0]]] = self.status[0] == NEEDS_SAMPLE
             return plan
         points, depth = self.batch.state.points, self.batch.state.queue.shape[2]
         room = depth - (points["received"] - points["count"])
-        return self.batch.by_pair(room * (self.status == NEEDS_SAMPLE)[:, None])
+        return by_pair(self.model, room * (self.status == NEEDS_SAMPLE)[:, None])
 
     def tell(self, samples: Samples) -> None:
         if self.ahead:
@@ -87,7 +93,7 @@ class PerSample:
         while (first := min(status.tolist())) < NEEDS_SAMPLE:
             if first <= HAS_LEADERS:
                 runs = (status <= HAS_LEADERS).nonzero()[0]
-                steps = max(_ENTRIES_A_VISIT // (self.rule.entries * len(runs)), 1)
+                steps = max(_ENTRIES_A_VISIT // (self.rule.estimator.work * len(runs)), 1)
                 self._visit(self.batch.state, runs, steps)
                 if min(status.tolist()) >= NEEDS_SAMPLE:
                     return
@@ -119,13 +125,13 @@ class PerSample:
         if square.any():
             counts, multipliers, low = cheapest_allocation(
                 model,
-                self.batch.basis,
+                self.batch.design,
                 model.sigma**2,
                 terms,
                 square[square > 0],
                 _RESOLVE_ACCURACY,
             )
-            points["ratio"], claims["multiplier"] = counts[self.batch.basis], 0.0
+            points["ratio"], claims["multiplier"] = counts[self.batch.design], 0.0
             claims["multiplier"][np.unique(terms.claim)] = multipliers / low
         return int(np.argmax(points["ratio"] / points["count"]))
 
@@ -146,10 +152,10 @@ class PerSample:
 
     def _affordable(self, runs: np.ndarray) -> np.ndarray:
         """How many samples each run can take before its spend must be looked at again."""
-        counts, cost = self.batch.counts(runs), self.model.cost
-        counts[np.arange(len(runs)), self.batch.basis[self.head["next"][runs]]] += 1
+        counts = self.batch.counts(runs)
+        counts[np.arange(len(runs)), self.batch.design[self.head["next"][runs]]] += 1
         left = self.budget - self.model.spend(counts)
-        surely = np.clip(left / cost[self.batch.basis].max(), 1, self.cap)
+        surely = np.clip(left / self.batch.cost.max(), 1, self.cap)
         return np.where(left >= 0, surely, 0).astype(int)
 
     def _tabulate_threshold(self, t: int) -> int:
@@ -163,7 +169,7 @@ class PerSample:
 
     def _stand(self, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each claim's evidence and threshold. Runs that are still starting get leaders first."""
-        if len(starting := runs[self.head["samples"][runs] < len(self.batch.basis)]):
+        if len(starting := runs[self.head["samples"][runs] < len(self.batch.design)]):
             self.batch.update_leaders(starting)
         self._visit(self.batch.state, runs, 0)
         claims = self.batch.state.claims
@@ -191,7 +197,8 @@ class PerSample:
         }
         if self.rule.has_dual:
             ratio = batch.state.points["ratio"][runs]
-            notes["weights"] = batch.by_pair(ratio / ratio.sum(axis=1)[:, None]).reshape(shape)
+            weights = ratio / ratio.sum(axis=1)[:, None]
+            notes["weights"] = by_pair(self.model, weights).reshape(shape)
             notes["multipliers"] = batch.state.claims["multiplier"][runs]
         return [dict(zip(notes, values)) for values in zip(*notes.values())]
 
@@ -223,25 +230,23 @@ class PerSample:
 
     def verdict(self) -> Verdict:
         terms, evidence, threshold = self._claims_by_term()
-        untested = (
-            f"The linear model was not tested: {self.rule.name} samples only a basis, which any "
-            "means would fit. The answers hold only if the model is right."
-        )
+        geometry = self.model.geometry
         return Verdict(
             leaders=self.batch.leaders[0].copy(),
             terms=terms,
-            bounds=self.batch.bounds(terms, threshold),
+            bounds=self.bound(terms),
             proved=evidence > threshold,
             counts=self.batch.counts(np.arange(1))[0],
             variance=self.model.sigma**2,
-            points=self.batch.basis,
             guarantee=self.rule.guarantee,
-            notes=() if self.model.geometry.tabular else (untested,),
+            notes=() if geometry.tabular or geometry.redundant else (_UNTESTED,),
         )
 
     def bound(self, terms: Terms) -> Intervals:
-        """A contrast is shown at its arm's threshold or, without one, its covariate's highest."""
-        by_arm = self._claims_by_term()[2].max(axis=2)
-        highest = np.maximum(by_arm.max(axis=1, keepdims=True), self.rule.log_inverse_risk)
-        by_pair = np.where(by_arm > 0, by_arm, highest).ravel()
-        return self.batch.bounds(terms, by_pair[terms.pairs[..., 0]])
+        """The proven threshold is each term's own. Any other is the same for all claims."""
+        if self.head["samples"][0] < len(self.batch.design):
+            return self.batch.bounds(terms, np.inf)
+        if self.rule.kind == stopping.PROVEN:
+            return self.batch.bounds(terms, None)
+        thresholds = self._stand(np.arange(1))[1][0]
+        return self.batch.bounds(terms, thresholds[0] if len(thresholds) else self.rule.level)

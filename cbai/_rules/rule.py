@@ -10,8 +10,10 @@ import numpy as np
 from cbai._checks import InputError, error_rate, listing, position, shown
 from cbai._model.model import Model
 from cbai._rules import stopping
+from cbai._rules.estimator_on_basis import BasisEstimator
+from cbai._rules.estimator_on_larger_design import LeastSquares
 from cbai._rules.kernels import baselines, dsr_twin
-from cbai._rules.run_batch import entries_shape
+from cbai._rules.run_batch import Estimator
 from cbai._rules.view import View
 
 _CHOICES = {
@@ -40,8 +42,11 @@ class Rule:
         delta: float,
         threshold: str | Callable[..., Any] | None,
     ) -> None:
-        self.model, self.method, self.threshold = model, method, threshold
-        self.name, self.delta = _name(method), error_rate(delta)
+        self.model = model
+        self.method = method
+        self.threshold = threshold
+        self.name = _name(method)
+        self.delta = error_rate(delta)
         self.choose = baselines.users
         if not callable(method):
             self.choose = _CHOICES[RULES[position("method", method, RULES)]]
@@ -49,30 +54,20 @@ class Rule:
         self.kind = stopping.USERS if callable(threshold) else stopping.HEURISTIC
         if threshold is not None and not callable(threshold):
             self.kind = position("threshold", threshold, stopping.THRESHOLDS)
-        self.log_inverse_risk = np.inf if threshold is None else -math.log(delta)
-        if self.kind == stopping.PROVEN:
-            self.log_inverse_risk += math.log(model.offered.sum())
         self.guarantee = "exact" if self.kind == stopping.PROVEN else "heuristic"
-        basis, purpose = model.geometry.basis, f"method={self.name!r}"
-        if (unknown := (np.isnan(model.sigma) & model.measured)[basis].any(axis=0)).any():
-            raise InputError(
-                f"{purpose} needs the problem's sigma, which is missing for "
-                f"{listing(m for m, lacks in zip(model.metrics, unknown) if lacks)}; "
-                "give sigma=, or use method='rounds', which estimates it"
+        self.estimator = _estimator(model, f"method={self.name!r}")
+        self.level = self.level_together = np.inf if threshold is None else -math.log(delta)
+        if self.kind == stopping.PROVEN:
+            self.level, self.level_together = stopping.proven_levels(
+                self.delta, self.estimator.martingales, int(model.offered.sum())
             )
-        model.require_independent_terms(purpose)
-        shape = entries_shape(model)
-        if math.prod(shape) > _MOST_ENTRIES:
-            raise InputError(
-                f"{purpose} is limited to {_MOST_ENTRIES:,} entries of claims × metrics × "
-                "features; use method='rounds'"
-            )
-        self.entries = math.prod(shape) + len(basis)
-        self.batch = max(min(_BATCH_POINTS // len(basis), _BATCH_ENTRIES // self.entries), 1)
+        design = model.geometry.design
+        self.batch = max(
+            min(_BATCH_POINTS // len(design), _BATCH_ENTRIES // self.estimator.size), 1
+        )
         if self.choose in (baselines.users, baselines.track_and_stop):
             self.batch = 1
-        self.most_streams = math.prod(shape[1:]) if self.kind == stopping.PROVEN else 0
-        self.points = tuple(map(model.labels, basis)) if callable(method) else ()
+        self.points = tuple(map(model.labels, design)) if callable(method) else ()
 
     def for_one_run(self) -> Any:
         """The method itself or, if it is a class, a new instance of it."""
@@ -94,13 +89,32 @@ class Rule:
     def users_threshold(self, t: int) -> float:
         """Infinite until every point has a sample."""
         assert callable(self.threshold)
-        if t < len(self.model.geometry.basis):
+        if t < len(self.model.geometry.design):
             return np.inf
         where = f"threshold {_name(self.threshold)!r}, at t = {t},"
         value = _called(where, self.threshold, t, self.delta)
         if isinstance(value, bool) or not isinstance(value, numbers.Real) or value != value:
             raise InputError(f"{where} returned {shown(value)}; it must return a number")
         return _called(where, float, value)
+
+
+def _estimator(model: Model, purpose: str) -> Estimator:
+    """The one for this design, if a per-sample rule can take the problem."""
+    unknown = (np.isnan(model.sigma) & model.measured)[model.geometry.design].any(axis=0)
+    if unknown.any():
+        raise InputError(
+            f"{purpose} needs the problem's sigma, which is missing for "
+            f"{listing(m for m, lacks in zip(model.metrics, unknown) if lacks)}; "
+            "give sigma=, or use method='rounds', which estimates it"
+        )
+    model.require_independent_terms(purpose)
+    n_claims = model.shape[0] * model.comparisons.slots
+    if n_claims * model.comparisons.metric.shape[1] * model.geometry.width > _MOST_ENTRIES:
+        raise InputError(
+            f"{purpose} is limited to {_MOST_ENTRIES:,} entries of claims × metrics × "
+            "features; use method='rounds'"
+        )
+    return LeastSquares(model) if model.geometry.redundant else BasisEstimator(model)
 
 
 def _name(given: Any) -> str:

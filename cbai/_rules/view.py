@@ -1,5 +1,6 @@
 """What a researcher's own rule is shown."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,10 @@ class View:
     Attributes
     ----------
     points : list of (arm, covariate)
-        What may be sampled: every pair on offer or, with features, a basis.
+        What may be sampled: every pair of the design.
+    basis : ndarray, shape (D,)
+        The positions of points that are enough to estimate every mean: all of them, unless there
+        are more points than parameters.
     counts : ndarray, shape (points,)
     samples : int
         Their sum, t.
@@ -35,7 +39,8 @@ class View:
         Z, which must pass the threshold. Claims are numbered as :func:`claims` would number them
         if the estimates were true; those that hold without noise are left out.
     chi : ndarray, shape (claims, points)
-        The surrogate's χ at the estimates, as from :func:`chi`. It includes each point's cost.
+        The surrogate's χ at the estimates, as from :func:`chi` with the spend so far as weights.
+        It includes each point's cost.
 
     Examples
     --------
@@ -49,41 +54,45 @@ class View:
     """
 
     points: list[tuple[Any, Any]]
+    basis: np.ndarray
     counts: np.ndarray
     samples: int
     cost: np.ndarray
-    means: np.ndarray
     leaders: np.ndarray
     evidence: np.ndarray
-    _claims: np.ndarray
-    _entries: np.ndarray
+    _open: np.ndarray  # which slots hold a claim that needs samples
+    _means: Callable[[], np.ndarray]
+    _chi: Callable[[], np.ndarray]
 
     def __repr__(self) -> str:
         return f"<View: {self.samples:,} samples at {len(self.points):,} points>"
 
     @cached_property
+    def means(self) -> np.ndarray:
+        """Worked out only when asked for."""
+        means = self._means()
+        return read_only(means.reshape(len(self.leaders), -1, means.shape[-1]))
+
+    @cached_property
     def chi(self) -> np.ndarray:
         """Built only when asked for, since it has claims × points entries."""
-        chi = np.zeros((len(self._claims), len(self.counts)))
-        first, lengths = self._claims["first"], self._claims["end"] - self._claims["first"]
-        claim, place = np.nonzero(np.arange(lengths.max(initial=0)) < lengths[:, None])
-        entries = self._entries[first[claim] + place]
-        chi[claim, entries["point"]] = entries["chi"]
-        return read_only(chi)
+        return read_only(self._chi()[self._open])
 
 
 def view_of(batch: RunBatch, run: int, points: tuple[tuple[Any, Any], ...]) -> View:
     """A copy, so that a view which a rule keeps does not change."""
     state = batch.state
-    claims = state.claims[run][state.claims["evidence"][run] < np.inf]
+    evidence = state.claims["evidence"][run]
+    is_open = evidence < np.inf
     return View(
         points=list(points),
+        basis=batch.basis,
         counts=read_only(state.points["count"][run].copy()),
         samples=int(state.head["samples"][run]),
-        cost=read_only(batch.model.cost[batch.basis]),
-        means=read_only(batch.means(np.array([run])).reshape(*batch.model.shape, -1)),
+        cost=batch.cost,
         leaders=read_only(batch.leaders[run].copy()),
-        evidence=read_only(claims["evidence"]),
-        _claims=claims,
-        _entries=state.entries[run].copy(),
+        evidence=read_only(evidence[is_open]),
+        _open=is_open,
+        _means=batch.estimator.means(state, slice(run, run + 1)),
+        _chi=batch.estimator.chi(state, run),
     )

@@ -55,9 +55,9 @@ def identify(
         ``"optimality-only"`` or ``"feasibility-only"``. Or your own, ``rule(view, rng)``, which
         returns an index into the points of a :class:`View`.
     threshold
-        For per-sample rules: ``"heuristic"`` (their default, which can err more often than
-        `delta`), ``"proven"`` (for any rule), or your own ``threshold(t, delta)``, which
-        must depend on nothing else, since it is tabulated ahead.
+        For per-sample rules: ``"proven"`` (the default, which holds for any rule), ``"heuristic"``
+        (the field's custom, which takes fewer samples and can err more often than `delta`), or your
+        own ``threshold(t, delta)``, which must depend on nothing else, since it is tabulated ahead.
     max_samples
         Where to give up and report the close calls. By default the largest of a million, 10,000
         per parameter and 20,000 log(1/δ); ten times that for a per-sample rule's proven threshold.

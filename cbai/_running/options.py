@@ -45,13 +45,14 @@ def check_options(
         position("threshold", threshold, THRESHOLDS)
     if in_rounds and threshold not in (None, "proven"):
         raise InputError(f"threshold={threshold!r} is for the per-sample rules; rounds has a proof")
+    if threshold is None and stopping:
+        threshold = "proven"
     if max_samples is None:
         usual = max(1e6, 1e4 * len(model.geometry.basis), -2e4 * math.log(delta))
         usual *= 10 if threshold == "proven" and not in_rounds else 1
         affordable = budget / model.cost.min() if budget < np.inf else 0
         max_samples = int(min(max(usual, affordable), 1e15))
     cap = whole_number("max_samples", max_samples)
-    threshold = "heuristic" if threshold is None and stopping else threshold
     rule = None if in_rounds else Rule(model, method, delta, threshold)
     return Options(rule, delta, cap, budget, _moments_to_record(record, cap))
 

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbai._bounds.basis import dear_basis
 from cbai._checks import Seed, root_seed, whole_number
 from cbai._model.instance import Instance, truth_of
 from cbai._running.loop import check_executor, in_order, progress_bar
@@ -59,22 +58,16 @@ def simulate(
         ``stopped & ~correct``. ``"rounds"`` adds ``rounds`` and ``misfit``; a cost or a budget adds
         ``spent``; `record` adds ``path``.
 
-    Warns
-    -----
-    UserWarning
-        With more pairs than parameters, a per-sample rule samples only a basis. If H* on it is over
-        1.5 times the instance's, the warning gives both, and a better basis to pass as `design`.
-
     Examples
     --------
     >>> runs = cbai.simulate(cbai.example("two_by_four"), "dsr", 0.1, replications=100, rng=0)
     >>> print(runs.samples.mean().round(-3), runs.correct.mean() >= 0.9)
-    2000.0 True
+    4000.0 True
     """
     truth = truth_of(instance)
     options = check_options(truth.model, method, delta, threshold, max_samples, budget, record)
     replicator = Replicator(truth, options, noise, root_seed(rng))
-    return _replicate(instance, replicator, replications, executor, progress)
+    return _replicate(replicator, replications, executor, progress)
 
 
 def pci_curve(
@@ -112,7 +105,7 @@ def pci_curve(
     if options.rule is None:  # A round cut short would differ from the one that a longer run takes.
         options = options._replace(cap=2 * options.cap)
     replicator = Replicator(truth, options, noise, root_seed(rng))
-    paths = _replicate(instance, replicator, replications, executor, progress).path
+    paths = _replicate(replicator, replications, executor, progress).path
     if options.rule is None and counts.min() < (first_round := paths[0].samples[1]):
         warnings.warn(
             f"pci is 0 at a budget of {counts[counts < first_round].max():,} or less: 'rounds' has "
@@ -132,7 +125,6 @@ def pci_curve(
 
 
 def _replicate(
-    instance: Instance,
     replicator: Replicator,
     replications: Any,
     executor: Executor | None,
@@ -142,8 +134,6 @@ def _replicate(
     numbers = range(whole_number("replications", replications, most=10_000_000))
     check_executor(executor)
     rule = replicator.options.rule
-    if rule is not None and (warning := dear_basis(instance)):
-        warnings.warn(warning, stacklevel=3)
     own_code = rule is not None and (callable(rule.method) or callable(rule.threshold))
     if executor is None and not own_code:
         batches = _on_every_core(replicator, numbers)

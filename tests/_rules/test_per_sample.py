@@ -22,7 +22,7 @@ def test_the_cap_gives_an_uncertified_result_that_names_the_close_call():
         {1: 0},
     )
     assert result.close_calls[0].question in ("whether 1 beats 0 on f", "whether 0 beats 1 on f")
-    runs = cbai.simulate(instance, "uniform", 1e-9, 1, rng=0)
+    runs = cbai.simulate(instance, "uniform", 1e-9, 1, rng=0, threshold="heuristic")
     assert runs.samples[0] == 1_000_000 and not runs.stopped[0]
 
 

@@ -45,7 +45,7 @@ def test_a_users_rule_and_threshold_can_restate_ours():
         return np.log((1 + np.log(t)) / delta)
 
     instance = gaussian([1, 0.5, 0], [-1, -1, 1])
-    ours = cbai.simulate(instance, "uniform", 0.1, 10, rng=0)
+    ours = cbai.simulate(instance, "uniform", 0.1, 10, rng=0, threshold="heuristic")
     assert cbai.simulate(instance, by_turns, 0.1, 10, rng=0, threshold=custom).equals(ours)
     assert cbai.simulate(instance, "uniform", 0.1, 10, rng=0, threshold=custom).equals(ours)
     assert identify(instance, by_turns, threshold="proven").guarantee == "exact"

@@ -3,8 +3,10 @@ import pytest
 from scipy import integrate, stats
 
 import cbai
-from tests._rules.runs import TWO_BY_FOUR, identify, noiseless
+from tests._rules.runs import TWO_BY_FOUR, identify, in_blocks, noiseless, run_batch
 from tests.helpers import assert_rate_at_most, gaussian
+
+MIXTURES = [(2, 0.1), (60, 0.55), (600, 0.1), (6000, 0.2), (60_000, 0.05)]
 
 
 @pytest.mark.parametrize("count", [1, 7, 300, 100_000])
@@ -15,12 +17,27 @@ def test_the_proven_threshold_is_where_a_mixture_of_likelihood_ratios_reaches_on
     def mixture(rho):
         """Over a mean of x standard errors."""
         prior = stats.norm(0, np.sqrt(count / rho))
-        return integrate.quad(lambda x: np.exp(z * x - x * x / 2) * prior.pdf(x), -9, z + 9)[0]
+        x = np.linspace(-1, 1, 20_001) * min(z + 9, 12 * prior.std())
+        return integrate.trapezoid(np.exp(z * x - x * x / 2) * prior.pdf(x), x)
 
-    assert max(0.9 * mixture(60), 0.1 * mixture(2)) == pytest.approx(100)
+    assert max(w * mixture(rho) for rho, w in MIXTURES) == pytest.approx(100 / 0.9)
 
 
-def test_the_proven_threshold_counts_the_streams_of_each_claim_and_the_pairs_on_offer():
+def scores(features, sd, counts, first, vector, evidence):
+    """A term's score for each mixture, from the definition. Λ₀ is `first` samples at each point."""
+    rows = features / sd[:, None]
+    information, prior = rows.T @ (counts[:, None] * rows), first * rows.T @ rows
+    y = np.linalg.solve(information, vector)
+    gap_squared = 2 * evidence * (vector @ y)
+    return max(
+        gap_squared / (2 * y @ (information + rho * prior) @ y)
+        - np.linalg.slogdet(np.eye(len(y)) + np.linalg.solve(prior, information) / rho)[1] / 2
+        + np.log(w)
+        for rho, w in MIXTURES
+    )
+
+
+def test_on_a_basis_a_term_pays_for_its_own_points_and_the_risk_is_shared_among_the_bounds():
     problem = cbai.Problem(
         list("ABC"),
         ["US", "IN"],
@@ -28,24 +45,79 @@ def test_the_proven_threshold_counts_the_streams_of_each_claim_and_the_pairs_on_
         control="A",
         constraints={"US": ["g <= 1.5 * control", "h <= 1"], "IN": []},
         available={"IN": ["A", "B"]},
-        sigma={"f": 1, "g": 1, "h": 0},
+        sigma={"f": 1, "g": 2, "h": 0},
     )
     nan = np.nan
     means = {"f": [[0, 1, 2], [0, 1, nan]], "g": [[2, 2, 4], [nan] * 3], "h": [[0] * 3, [nan] * 3]}
-    result = identify(cbai.Instance(problem, means), delta=0.1, threshold="proven", record=True)
+    result = identify(cbai.Instance(problem, means), delta=0.1, record=True)
     assert result.best == {"US": "B", "IN": "B"} and result.guarantee == "exact"
+    threshold = result.path.threshold[-1, np.isfinite(result.path.evidence[-1])]
+    (a, b, _), (a_in, b_in, _) = result.path.counts[-1]
+    level = np.log((2 + 2 + 1 + 1) / (0.9 * 0.1))
+    for at, counts, sd, vector in [(0, [b, a], 2, [1, -1.5]), (3, [a_in, b_in], 1, [1, -1])]:
+        term = (np.eye(2), np.full(2, sd), np.array(counts), 1, np.array(vector))
+        assert scores(*term, threshold[at]) == pytest.approx(level)
 
-    def threshold(*counts):
-        n = np.array(counts)
-        return min(
-            (1 + rho / n.min()) * (np.log(5 / (share * 0.1)) + np.log1p(n / rho).sum() / 2)
-            for rho, share in [(60, 0.9), (2, 0.1)]
-        )
 
-    (a, b, c), (a_in, b_in, _) = result.path.counts[-1]
-    expected = [threshold(b, a), threshold(a, b), threshold(c, b, c, a), threshold(a_in, b_in)]
-    noisy = np.isfinite(result.path.evidence[-1])
-    assert result.path.threshold[-1, noisy] == pytest.approx(expected)
+def test_a_claims_terms_may_add_up_their_scores():
+    """The rival is worse and breaks its limit, and neither term would do alone."""
+    instance = gaussian([0.2, 0], [-9, 0.1])
+    path = noiseless(instance, "uniform", 1e-9)
+    counts = path.counts[-1, 0]
+    lead = scores(np.eye(2), np.ones(2), counts, 1, np.array([1, -1]), 0.02 / (1 / counts).sum())
+    breach = scores(np.eye(1), np.ones(1), counts[1:], 1, np.ones(1), 0.005 * counts[1])
+    assert max(lead, breach) < np.log(2 / (0.9 * 1e-9))
+    assert lead + breach == pytest.approx(np.log(2 / (0.1 * 1e-9)), abs=0.02)
+
+
+def test_on_a_larger_design_a_term_pays_for_its_block_and_the_risk_is_shared_among_the_blocks():
+    blocks = in_blocks(1)
+    sd, features = blocks.sd[..., 0], blocks.problem.features
+    problem = cbai.Problem(range(4), range(3), maximize="f", features=features, sigma={"f": sd})
+    instance = cbai.Instance(problem, blocks.means[..., :1])
+    result = identify(instance, delta=0.1, max_samples=500, record=True)
+    counts, leaders = result.path.counts[-1], result.path.leaders[-1]
+    for j, covariates, columns in [(0, [0, 2], [0, 1, 2]), (1, [1], [3, 4])]:
+        own = features[covariates][..., columns].reshape(-1, len(columns))
+        block = (own, sd[covariates].ravel(), counts[covariates].ravel(), len(columns) / len(own))
+        rivals = np.delete(features[j], leaders[j], axis=0)
+        for rival, threshold in zip(rivals, result.path.threshold[-1].reshape(3, 3)[j]):
+            vector = (features[j, leaders[j]] - rival)[columns]
+            assert scores(*block, vector, threshold) == pytest.approx(np.log(2 / (0.9 * 0.1)))
+
+
+@pytest.mark.parametrize("instance", [TWO_BY_FOUR, in_blocks(2), gaussian([0.4, 0.2, 0])])
+def test_a_run_stops_at_the_first_sample_that_proves_every_claim(instance):
+    """The quick test in the compiled loop must never delay a stop."""
+    stopped = cbai.simulate(instance, "dsr", 0.3, 3, rng=0).samples
+    for run, t in enumerate(stopped):
+        moments = np.arange(max(t - 150, 1), t + 1)
+        path = cbai.simulate(instance, "dsr", 0.3, run + 1, rng=0, record=moments).path[run]
+        proved = (path.evidence > path.threshold).all(axis=1)
+        assert path.samples[proved].tolist() == [t]
+
+
+@pytest.mark.parametrize("instance", [TWO_BY_FOUR, in_blocks(2)])
+def test_the_results_bounds_are_at_the_threshold_that_stopped_the_run(instance):
+    """NumPy works out the bounds, and the compiled loop the thresholds."""
+    runs = run_batch(instance, [0], cap=300, record=np.array([300]), threshold="proven")
+    verdict, path = runs.verdict(), runs.path(0)
+    terms, slots = verdict.terms, runs.model.comparisons.slots
+    own = terms.used & (np.arange(terms.used.shape[1]) == verdict.leaders[:, None])[..., None]
+    own &= verdict.bounds.below > 0
+    claim = np.nonzero(own)[0] * slots + terms.claim[own]
+    implied = (verdict.bounds.below**2 * verdict.bounds.precision / 2)[own]
+    assert len(claim) >= 2 and implied == pytest.approx(path.threshold[-1, claim])
+
+
+def test_the_error_rate_on_a_larger_design_with_a_near_tie():
+    """The best dose is just past the limit. With δ out of the threshold, this goes red."""
+    dose = np.linspace(0, 1, 6)
+    line = np.stack([dose**0, dose], axis=1)[None]
+    instance = gaussian(30 * dose, 20 * (dose - 1) + 0.12, features=line)
+    runs = cbai.simulate(instance, "dsr", 0.002, 600, rng=0)
+    assert runs.stopped.all()
+    assert_rate_at_most(~runs.correct, 0.002)
 
 
 @pytest.mark.parametrize("threshold", ["heuristic", "proven"])

@@ -18,11 +18,15 @@ UNREACHED = 1e-14
 Matrix = Any  # a NumPy array, or a SciPy sparse array
 
 
-def blind_projector(rows: np.ndarray) -> np.ndarray:
-    """The projector onto the directions that samples at `rows` say nothing about."""
+def blind_directions(rows: np.ndarray) -> np.ndarray:
+    """Orthonormal rows that span the directions which samples at `rows` say nothing about."""
     size = rows.shape[1]
     _, singular, right = np.linalg.svd(np.vstack([rows, np.zeros((size, size))]), False)
-    blind = right[singular <= 1e-7 * singular[0]]
+    return right[singular <= 1e-7 * singular.max(initial=0)]
+
+
+def blind_projector(rows: np.ndarray) -> np.ndarray:
+    blind = blind_directions(rows)
     return blind.T @ blind
 
 

@@ -1,4 +1,4 @@
-"""`DSR` of `../dsr.py`, step for step, on sparse records. Here mix_h = Σ_k λ_k χ_kh = R_h².
+"""`DSR` of `../dsr.py`, step for step, on the records of a `Run`. Here mix_h = Σ_k λ_k χ_kh = R_h².
 
 It differs in two details: it draws claims from its own generator, and ends its line search early.
 """
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cbai._rules.dsr import SUFFICIENT_DESCENT, TINY
+from cbai._rules.dsr import PLAINLY, SUFFICIENT_DESCENT, TINY
 from cbai._rules.kernels.records import NO_POINT, Run, draw, tolerance_scale
 
 _BALANCED = 1e-3  # The line search ends when the gaining and losing slopes are at least this close.
@@ -28,17 +28,16 @@ def estimate_instance(run: Run) -> None:
     The surrogate keeps the term of each claim that is cheapest under the uniform allocation.
     """
     for k in range(run.head.first_claim, run.head.end_claim):
-        claim, kept, cheapest = run.claims[k], 0, np.inf
+        kept = 0
+        cheapest = np.inf
         for c in range(run.terms.shape[1]):
             term = run.terms[k, c]
             if term.square > 0 and term.cost < cheapest * term.square:
-                kept, cheapest = c, term.cost / term.square
-        term = run.terms[k, kept]
-        claim.first = term.first
-        claim.end = term.end if cheapest < np.inf else term.first
-        for e in range(claim.first, claim.end):
-            entry = run.entries[e]
-            entry.chi = run.points[entry.point].price * entry.variance / term.square
+                kept = c
+                cheapest = term.cost / term.square
+        run.clear_row(k)
+        if cheapest < np.inf:
+            run.scale_term(k, kept, 1 / run.terms[k, kept].square)
     restart_multipliers(run)
 
 
@@ -48,12 +47,15 @@ def dual_update(run: Run, drawn: int) -> tuple[int, int]:
     One of them is `drawn`. The move is the one with the best slope × available mass.
     """
     mix_claims(run)
-    own_slope, own_mass = slope(run, drawn), run.claims[drawn].multiplier
-    giver, taker, best = drawn, drawn, 0.0
+    run.find_slopes()
+    own_slope = run.slope(drawn)
+    own_mass = run.claims[drawn].multiplier
+    giver = taker = drawn
+    best = 0.0
     for k in range(len(run.claims)):
-        steeper = slope(run, k) - own_slope
+        steeper = run.slope(k) - own_slope
         promise = max(steeper * own_mass, -steeper * run.claims[k].multiplier)
-        if promise > best:
+        if promise > PLAINLY * best:
             giver, taker = (drawn, k) if steeper > 0 else (k, drawn)
             best = promise
     return giver, taker
@@ -63,8 +65,8 @@ def one_step_gradient_descent(run: Run, giver: int, taker: int, scale: float) ->
     """Step 3. λ ← λ + s d, with the step s that lowers Q most, if the descent is sufficient."""
     if giver == taker:
         return
-    add_row(run, taker, 1.0)
-    add_row(run, giver, -1.0)
+    run.add_row(taker, 1.0)
+    run.add_row(giver, -1.0)
     step = line_search(run, run.claims[giver].multiplier, min(_BALANCED, scale))
     descent = 0.0
     for i in range(run.head.n_moved):
@@ -93,26 +95,30 @@ def sampling_rule(run: Run) -> int:
         most = -1.0
         for h in range(len(run.points)):
             lack = run.points[h].ratio * run.points[h].inverse_count
-            if lack > most:
-                choice, most = h, lack
+            if lack > PLAINLY * most:
+                choice = h
+                most = lack
     return choice
 
 
 def forced_point(run: Run) -> int:
-    """Forced exploration: the least sampled point, if it has fewer than sqrt(t) - D/2 samples."""
-    floor = np.sqrt(run.head.samples) - len(run.points) / 2
+    """Forced exploration: the basis's least sampled point, if its count is below sqrt(t) - D/2."""
+    floor = np.sqrt(run.head.samples) - run.head.parameters / 2
     if run.head.fewest >= floor:
         return NO_POINT
-    choice = least_sampled(run)
+    choice = least_sampled(run, True)
     run.head.fewest = run.points[choice].count
     return choice if run.head.fewest < floor else NO_POINT
 
 
-def least_sampled(run: Run) -> int:
-    choice = 0
+def least_sampled(run: Run, of_basis: bool) -> int:
+    choice = NO_POINT
+    fewest = run.head.samples + 1
     for h in range(len(run.points)):
-        if run.points[h].count < run.points[choice].count:
+        point = run.points[h]
+        if point.count < fewest and (point.in_basis or not of_basis):
             choice = h
+            fewest = point.count
     return choice
 
 
@@ -143,10 +149,7 @@ def mix_claims(run: Run) -> None:
     """Recompute mix_h = Σ_k λ_k χ_kh, its root, and their sum |Q|."""
     for h in range(len(run.points)):
         run.points[h].mix = TINY
-    for k in range(len(run.claims)):
-        claim = run.claims[k]
-        for e in range(claim.first, claim.end):
-            run.points[run.entries[e].point].mix += claim.multiplier * run.entries[e].chi
+    run.find_mix()
     size = 0.0
     for h in range(len(run.points)):
         point = run.points[h]
@@ -156,28 +159,11 @@ def mix_claims(run: Run) -> None:
     run.head.size = size
 
 
-def slope(run: Run, k: int) -> float:
-    """-2 ∂Q/∂λ_k = Σ_h χ_kh / sqrt(mix_h)."""
-    total = 0.0
-    for e in range(run.claims[k].first, run.claims[k].end):
-        total += run.entries[e].chi * run.points[run.entries[e].point].inverse_root
-    return total
-
-
-def add_row(run: Run, k: int, sign: float) -> None:
-    """Add ±χ_k to the change in mix that a unit step would make."""
-    for e in range(run.claims[k].first, run.claims[k].end):
-        point = run.points[run.entries[e].point]
-        point.change += sign * run.entries[e].chi
-        if not point.moving:
-            point.moving, run.points[run.head.n_moved].moved = True, run.entries[e].point
-            run.head.n_moved += 1
-
-
 def clear_rows(run: Run) -> None:
     for i in range(run.head.n_moved):
         point = run.points[run.points[i].moved]
-        point.change, point.moving = 0.0, False
+        point.change = 0.0
+        point.moving = False
     run.head.n_moved = 0
 
 
@@ -192,7 +178,8 @@ def line_search(run: Run, most: float, tolerance: float) -> float:
     then reject every step for falling short of that slope. This one finds the minimum: Newton's
     method, inside a bracket, on gain⁻² - loss⁻², which has no such pole.
     """
-    low, high, step = 0.0, np.inf, 0.0
+    low = step = 0.0
+    high = np.inf
     for _ in range(60):
         gain = loss = gain_bend = loss_bend = 0.0
         for i in range(run.head.n_moved):
@@ -200,15 +187,21 @@ def line_search(run: Run, most: float, tolerance: float) -> float:
             inverse = 1 / root_after(point, step) if step > 0 else point.inverse_root
             rate = point.change * inverse
             if rate > 0:
-                gain, gain_bend = gain + rate, gain_bend + rate * rate * inverse
+                gain += rate
+                gain_bend += rate * rate * inverse
             else:
-                loss, loss_bend = loss - rate, loss_bend + rate * rate * inverse
+                loss -= rate
+                loss_bend += rate * rate * inverse
         if loss == 0 or (gain >= loss and step == most):
             return most
         if gain == 0 or abs(gain - loss) <= tolerance * gain:
             break
-        low, high = (step, high) if gain > loss else (low, step)
-        up, down = 1 / gain, 1 / loss
+        if gain > loss:
+            low = step
+        else:
+            high = step
+        up = 1 / gain
+        down = 1 / loss
         step += (down * down - up * up) / (gain_bend * up**3 + loss_bend * down**3)
         step = min(step, most) if low < step < high else (low + min(high, most)) / 2
     return step

@@ -19,7 +19,8 @@ from cbai._rules.kernels.records import (
 
 def take_sample(run: Run) -> int:
     """Returns what the run needs next. Once it has its leaders, it goes on where it left off."""
-    head, resuming = run.head, run.head.status == HAS_LEADERS
+    head = run.head
+    resuming = head.status == HAS_LEADERS
     if not resuming:
         point = run.points[head.next]
         if head.samples == head.until:
@@ -27,13 +28,16 @@ def take_sample(run: Run) -> int:
         if point.count == point.received:
             return NEEDS_SAMPLE
         observe(run, head.next)
-        head.first_claim, head.end_claim = point.first_claim, point.end_claim
+        head.first_claim = point.first_claim
+        head.end_claim = point.end_claim
         if head.samples < len(run.points):
             head.next += 1
             return READY
         if head.samples == len(run.points):
-            head.first_claim, head.end_claim = 0, len(run.claims)
+            head.first_claim = 0
+            head.end_claim = len(run.claims)
             return NEEDS_LEADERS
+    run.find_variances()
     leaders_stand = True
     for k in range(head.first_claim, head.end_claim):
         weigh_claim(run, k)
@@ -44,42 +48,70 @@ def take_sample(run: Run) -> int:
 
 
 def observe(run: Run, h: int) -> None:
-    """Move point h's next sample from its queue into its means."""
+    """Move point h's next sample from its queue into the estimates."""
     point = run.points[h]
-    place = point.count & (run.queue.shape[1] - 1)
+    values = run.queue[h, point.count & (run.queue.shape[1] - 1)]
     run.head.samples += 1
     point.count += 1
     point.inverse_count = 1 / point.count
-    for m in range(run.means.shape[1]):
-        run.means[h, m] += (run.queue[h, place, m] - run.means[h, m]) * point.inverse_count
+    for m in range(len(values)):
+        run.means[h, m] += (values[m] - run.means[h, m]) * point.inverse_count
+    if run.head.samples > len(run.points):  # The first fit, to one sample each, is made in NumPy.
+        run.refit(h, values)
 
 
 def weigh_claim(run: Run, k: int) -> None:
     """Estimate claim k's gaps, and its evidence Z = ½ Σ Δ² / variance over those above 0."""
-    claim, floor = run.claims[k], (GAP_FLOOR * tolerance_scale(run)) ** 2
-    evidence, stands, empty = 0.0, False, True
+    floor = (GAP_FLOOR * tolerance_scale(run)) ** 2
+    evidence = 0.0
+    stands = False
+    empty = True
     for c in range(run.terms.shape[1]):
         term = run.terms[k, c]
         term.square = 0.0
+        term.evidence = 0.0
         if not term.used:
             continue
-        gap, variance, empty = term.offset, 0.0, False
-        for e in range(term.first, term.end):
-            entry = run.entries[e]
-            gap += entry.u * run.means[entry.point, term.metric]
-            variance += entry.variance * run.points[entry.point].inverse_count
+        empty = False
+        gap, variance = run.estimate(k, c)
         if abs(gap) <= term.rounding:
             gap = 0.0
         stands |= gap > term.slack or (gap == term.slack and term.wins_ties)
         if variance > 0 and gap >= 0:
-            term.square, term.precision = max(gap * gap, floor * term.variance), 1 / variance
-            evidence += gap * gap * term.precision / 2
+            term.square = max(gap * gap, floor * term.first_variance)
+            term.precision = 1 / variance
+            term.evidence = gap * gap * term.precision / 2
+            evidence += term.evidence
         elif gap > 0 or (gap == 0 and term.inclusive):  # It holds, and no noise can hide that.
             evidence = np.inf
-    claim.evidence, claim.stands = np.inf if empty else evidence, stands or empty
+    claim = run.claims[k]
+    claim.evidence = np.inf if empty else evidence
+    claim.stands = stands or empty
     if evidence == np.inf:
         for c in range(run.terms.shape[1]):
             run.terms[k, c].square = 0.0
+
+
+def all_proved(run: Run) -> bool:
+    """Starts at the claim that blocked last time, which nearly always blocks again."""
+    k = run.head.blocker
+    for _ in range(len(run.claims)):
+        if surely_open(run, k) or not run.claims[k].evidence > threshold(run, k):
+            run.head.blocker = k
+            return False
+        k = k + 1 if k + 1 < len(run.claims) else 0
+    return True
+
+
+def surely_open(run: Run, k: int) -> bool:
+    """A quick test that spares the logarithms. Volumes only grow, so old ones ask for less."""
+    head = run.head
+    evidence = run.claims[k].evidence
+    if head.threshold != stopping.PROVEN:
+        return False
+    if evidence <= min(head.level, head.level_together):
+        return True
+    return head.volumes_of == k and evidence <= proven_threshold(run, k)
 
 
 def threshold(run: Run, k: int) -> float:
@@ -88,29 +120,38 @@ def threshold(run: Run, k: int) -> float:
     if head.samples < len(run.points):
         return np.inf
     if head.threshold == stopping.HEURISTIC:
-        return stopping.heuristic_threshold(head.samples, head.log_inverse_risk)
+        return stopping.heuristic_threshold(head.samples, head.level)
     if head.threshold == stopping.USERS:
         return run.table[head.samples]
-    n_streams = 0
     for c in range(run.terms.shape[1]):
-        for e in range(run.terms[k, c].first, run.terms[k, c].end):
-            if run.entries[e].variance > 0:
-                run.table[n_streams] = run.points[run.entries[e].point].count
-                n_streams += 1
-    return stopping.proven_threshold(run.table[:n_streams], head.log_inverse_risk)
+        if run.terms[k, c].first_variance > 0:
+            run.find_volumes(k, c)
+    head.volumes_of = k
+    return proven_threshold(run, k)
+
+
+def proven_threshold(run: Run, k: int) -> float:
+    """The claim's evidence over its progress, which passes 1 by one term or by the sum of all."""
+    lowest = np.inf
+    progress = 0.0
+    credits = 0.0
+    penalties = run.head.level_together
+    for c in range(run.terms.shape[1]):
+        term = run.terms[k, c]
+        if term.first_variance > 0:
+            spread = run.spread(k, c)
+            alone = stopping.term_threshold(spread, run.volumes[c], run.head.level)
+            lowest = min(lowest, alone)
+            progress = max(progress, term.evidence / alone)
+            credit, penalty = stopping.score(term.evidence, spread, run.volumes[c])
+            credits += credit
+            penalties += penalty
+    progress = max(progress, credits / penalties)
+    if progress > 0 and run.claims[k].evidence < np.inf:
+        return run.claims[k].evidence / progress
+    return lowest if lowest < np.inf else run.head.level
 
 
 def report_thresholds(run: Run) -> None:
     for k in range(len(run.claims)):
         run.claims[k].threshold = threshold(run, k)
-
-
-def all_proved(run: Run) -> bool:
-    """Starts at the claim that blocked last time, which nearly always blocks again."""
-    k = run.head.blocker
-    for _ in range(len(run.claims)):
-        if not run.claims[k].evidence > threshold(run, k):
-            run.head.blocker = k
-            return False
-        k = k + 1 if k + 1 < len(run.claims) else 0
-    return True

@@ -1,16 +1,17 @@
 """What a per-sample run keeps, as arrays of records: points h, claims k, their terms and entries.
 
-A term holds only the points that its contrast uses, so a step costs in proportion to the nonzeros
-of χ, not to claims × points.
+A claim's row of χ is a sum over its terms, χ_kh = Σ_q scale_q × price_h σ_h² u_qh². A rule chooses
+the scales. How u is found depends on the design, so a run is an `OnBasis` or an `OnLargerDesign`.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
 
 # A run's status. The compiled loop takes the first two, and Python sees to what the others need.
 READY, HAS_LEADERS, NEEDS_LEADERS, PAUSED, NEEDS_CHOICE, NEEDS_SAMPLE, STOPPED, CAPPED = range(8)
 NO_POINT = -1  # in place of a point
+NO_CLAIM = -1
 GAP_FLOOR = 1e-6  # in standard deviations of one sample
 
 
@@ -21,7 +22,9 @@ def _record(**fields: Any) -> np.dtype:
 INDEX = np.uint32  # Unsigned, which spares compiled code the check for negative indices.
 HEAD = _record(
     threshold=int,
-    log_inverse_risk=float,  # log(1/δ), or the proven threshold's log(1/α)
+    level=float,  # log(1/δ) or, for the proven threshold, what one term's score must pass
+    level_together=float,  # and what the sum of a claim's scores must
+    parameters=int,  # D
     status=int,
     samples=int,  # t
     until=int,  # the t at which to pause
@@ -31,7 +34,8 @@ HEAD = _record(
     first_claim=INDEX,  # the range of claims that the last sample touched
     end_claim=INDEX,
     blocker=int,  # the claim that last kept the run from stopping
-    fewest=int,  # no point has fewer samples
+    volumes_of=int,  # the claim whose volumes were measured last
+    fewest=int,  # no point of the basis has fewer samples
     size=float,  # |Q|
     n_moved=int,  # how many points a step moves
 )
@@ -46,6 +50,7 @@ POINT = _record(
     root=float,
     inverse_root=float,
     change=float,  # in mix, for a unit step; 0 between steps
+    in_basis=bool,
     moving=bool,
     moved=INDEX,  # not of this point: the column lists the points that are moving
     ratio=float,  # ω, up to a factor
@@ -55,7 +60,7 @@ CLAIM = _record(
     threshold=float,  # as last reported
     stands=bool,  # whether the estimates still bear out the leader
     multiplier=float,  # λ
-    first=INDEX,  # the range of entries that hold its row of χ
+    first=INDEX,  # on a basis, the range of entries that hold its row of χ
     end=INDEX,
 )
 TERM = _record(
@@ -64,35 +69,97 @@ TERM = _record(
     inclusive=bool,
     wins_ties=bool,  # whether a gap equal to the slack keeps the leader
     metric=INDEX,
-    first=INDEX,  # the range of its entries
+    first=INDEX,  # on a basis, the range of its entries
     end=INDEX,
     offset=float,
     slack=float,  # a gap above this keeps the leader
     rounding=float,  # a gap within this is 0
-    variance=float,  # Σ_h σ² u², which is the gap's from one sample at each point
-    cost=float,  # Σ_h σ² u² × price
+    first_variance=float,  # of the gap, from one sample at each point; 0 if it has no noise
+    cost=float,  # the same, from one unit of spend at each point
     square=float,  # Δ², floored; 0 if the gap is on the wrong side
-    precision=float,  # of the gap, from the samples so far
+    precision=float,  # of the gap, from the samples so far; kept up only while `square` is not 0
+    evidence=float,
 )
 ENTRY = _record(point=INDEX, u=float, variance=float, chi=float)  # variance is σ² u²
+# Covariates that follow each other and are in one block, with the ranges of what belongs to them.
+STRETCH = _record(
+    block=INDEX,
+    first_pair=INDEX,
+    end_pair=INDEX,
+    first_point=INDEX,
+    end_point=INDEX,
+    first_claim=INDEX,
+    end_claim=INDEX,
+)
+CONTRAST = _record(pair=INDEX, reference=INDEX, weight=float, reference_weight=float)
 
 
-class Run(NamedTuple):
-    """One run. A batch is the same with a leading axis on all but `table`."""
+class Run(Protocol):
+    """One run, as the rules see it. A batch is the same with a leading axis on all but `table`."""
 
     head: Any
     points: Any
     claims: Any
     terms: Any  # (claims, comparisons)
     entries: Any
-    means: Any  # (points, metrics)
+    means: Any  # (points, metrics), each of the point's own samples
     queue: Any  # (points, depth, metrics): a point's sample number n waits at n % depth
-    table: Any  # the user's threshold by t or, for the proven one, room for a claim's counts
+    volumes: Any  # (comparisons, mixtures): those of one claim's terms
+    table: Any  # the user's threshold, by t
+
+    def arrays_of(self, r: int) -> tuple[Any, ...]:
+        """Run r's fields, from a batch, but for `head`: compiled code cannot return a record."""
+
+    def refit(self, h: int, values: np.ndarray) -> None:
+        """Bring the estimates up to date with a new sample at point h."""
+
+    def find_variances(self) -> None:
+        """Get ready to `estimate` the terms of the claims that the last sample touched."""
+
+    def estimate(self, k: int, c: int) -> tuple[float, float]:
+        """The gap of claim k's term c, and its variance."""
+
+    def spread(self, k: int, c: int) -> float:
+        """The term's spread, as `stopping.py` defines it."""
+
+    def find_volumes(self, k: int, c: int) -> None:
+        """Write the term's volumes to `volumes[c]`."""
+
+    def entries_of(self, k: int, c: int) -> tuple[int, int]:
+        """The range of `entries` that holds the term's u, until this is next called."""
+
+    def clear_row(self, k: int) -> None:
+        """Make claim k's row of χ zero."""
+
+    def scale_term(self, k: int, c: int, scale: float) -> None:
+        """Add a term to its claim's row of χ. Terms come in order."""
+
+    def find_mix(self) -> None:
+        """Add Σ_k λ_k χ_kh to each point's mix."""
+
+    def find_slopes(self) -> None:
+        """Get ready to give slopes, once each point has its root."""
+
+    def slope(self, k: int) -> float:
+        """-2 ∂Q/∂λ_k = Σ_h χ_kh / sqrt(mix_h)."""
+
+    def add_row(self, k: int, sign: float) -> None:
+        """Add ±χ_k to the change in mix that a unit step would make."""
+
+
+def move(run: Any, h: int, change: float) -> None:
+    """Add to the change in point h's mix, and list the point as moving."""
+    point = run.points[h]
+    point.change += change
+    if not point.moving:
+        point.moving = True
+        run.points[run.head.n_moved].moved = h
+        run.head.n_moved += 1
 
 
 def tolerance_scale(run: Run) -> float:
     """D/t. Every numerical tolerance shrinks with it, or the limit would only be near U*."""
-    return len(run.points) / run.head.samples
+    return run.head.parameters / run.head.samples
 
 
 def draw(run: Run, n: int) -> int:

@@ -10,7 +10,7 @@ from tests.helpers import assert_same_result, gaussian
 def test_every_rule_finds_an_arm_and_no_arm(rule):
     instance = gaussian([[3, 2, 0], [1, 2, 3]], [[1, -1, -1], [1, 2, 1]])
     result = cbai.identify(instance.problem, instance.sample, method=rule, rng=0)
-    assert result.best == {0: 1, 1: None} and result.guarantee == "heuristic"
+    assert result.best == {0: 1, 1: None} and result.guarantee == "exact"
     assert_same_result(result, cbai.identify(instance.problem, instance.sample, method=rule, rng=0))
     runs = cbai.simulate(instance, rule, replications=10, rng=0)
     assert runs.stopped.all() and runs.correct.all()

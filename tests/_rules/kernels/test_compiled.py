@@ -27,8 +27,8 @@ def test_numba_loads_late_and_an_edit_is_never_hidden_by_its_cache(tmp_path):
     (samples, notices), again = run(), run()
     assert notices == 1 and again == (samples, 0)
     edited = tmp_path / "cbai" / "_rules" / "stopping.py"
-    edited.write_text(edited.read_text().replace("+ log_inverse_delta", "+ 9 * log_inverse_delta"))
-    assert run()[0] > samples
+    edited.write_text(edited.read_text().replace("(level + volumes[j]", "(level / 9 + volumes[j]"))
+    assert run()[0] < samples
 
 
 def test_the_caches_key_covers_all_that_is_compiled():

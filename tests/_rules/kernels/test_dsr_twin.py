@@ -7,7 +7,8 @@ import cbai
 from cbai._checks import stream
 from cbai._model.instance import truth_of
 from cbai._rules.kernels import dsr_twin
-from tests._rules.runs import TWO_BY_FOUR, noiseless, run_batch
+from cbai._rules.kernels.on_basis import OnBasis
+from tests._rules.runs import TWO_BY_FOUR, in_blocks, noiseless, run_batch
 from tests.helpers import gaussian
 
 
@@ -17,9 +18,9 @@ class TwinsDraws:
     def __init__(self, seed):
         self.state = 1 + int(stream(seed).random() * (2**31 - 2))
 
-    def choice(self, claims):
+    def integers(self, n):
         self.state = self.state * 48_271 % (2**31 - 1)
-        return claims[self.state * len(claims) // (2**31 - 1)]
+        return self.state * n // (2**31 - 1)
 
 
 @pytest.mark.parametrize(
@@ -29,14 +30,15 @@ class TwinsDraws:
         cbai.example("five_by_six"),
         cbai.example("dose_response"),
         gaussian([0.2, 0, 0.1], [0, 0, 0.2], cost={0: 1, 1: 9, 2: 3}, tolerance={"f": 0.1}),
+        in_blocks(0),
     ],
-    ids=["features", "two limits", "a picked basis", "prices and a tolerance"],
+    ids=["features", "two limits", "a larger design", "prices and a tolerance", "blocks"],
 )
 def test_the_twin_takes_the_steps_of_the_class(instance):
     """The class checks each step on the same samples, then goes on from where the twin went."""
     path = run_batch(instance, [0], cap=200, record=np.arange(1, 201)).path(0)
-    basis, draws, checked = truth_of(instance).model.geometry.basis, TwinsDraws(0), []
-    counts, weights = (a.reshape(200, -1)[:, basis] for a in (path.counts, path.weights))
+    design, draws, checked = truth_of(instance).model.geometry.design, TwinsDraws(0), []
+    counts, weights = (a.reshape(200, -1)[:, design] for a in (path.counts, path.weights))
 
     class Shadow(cbai.DSR):
         def recover_sampling_ratio(self, view):
@@ -58,14 +60,15 @@ def test_the_twin_takes_the_steps_of_the_class(instance):
             return twins
 
     run_batch(instance, [0], Shadow, cap=200)
-    assert checked == list(range(len(basis), 200))
-    assert np.diff(path.leaders[len(basis) :], axis=0).any()
+    assert checked == list(range(len(design), 200))
+    assert np.diff(path.leaders[len(design) :], axis=0).any()
 
 
 @pytest.mark.parametrize(("mass", "left"), [(1e-6, 0), (1e-12, 1e-12)])
 def test_a_step_is_kept_only_if_its_descent_is_sufficient(mass, left):
     """Runs seldom meet a step so small, so this calls the kernels as the plain Python they are."""
-    run = SimpleNamespace(
+    run = OnBasis(
+        **dict.fromkeys(["terms", "means", "queue", "volumes", "table"]),
         head=SimpleNamespace(n_moved=0),
         points=[SimpleNamespace(change=0.0, moving=False) for _ in range(2)],
         entries=[SimpleNamespace(point=e % 2, chi=chi) for e, chi in enumerate([8, 2, 1, 1])],
@@ -79,7 +82,10 @@ def test_a_step_is_kept_only_if_its_descent_is_sufficient(mass, left):
 
 
 def test_dsr_needs_a_third_of_uniforms_samples():
-    dsr, uniform = (cbai.simulate(TWO_BY_FOUR, rule, rng=0) for rule in ("dsr", "uniform"))
+    dsr, uniform = (
+        cbai.simulate(TWO_BY_FOUR, rule, rng=0, threshold="heuristic")
+        for rule in ("dsr", "uniform")
+    )
     assert dsr.samples.mean() < 2300 and uniform.samples.mean() >= 2.7 * dsr.samples.mean()
     assert dsr.stopped.all() and dsr.correct.mean() >= 0.9
 
@@ -91,7 +97,8 @@ def test_the_asymptotic_cost_is_as_the_theorem_says(name):
         ("dsr", cbai.surrogate_bound, 1.08),
         ("exact", cbai.lower_bound, 1.05),
     ]:
-        cost = cbai.simulate(instance, rule, 1e-100, 20, rng=0).samples.mean() / np.log(1e100)
+        runs = cbai.simulate(instance, rule, 1e-100, 20, rng=0, threshold="heuristic")
+        cost = runs.samples.mean() / np.log(1e100)
         assert 0.95 * cbai.lower_bound(instance).value < cost < slack * bound(instance).value
 
 

@@ -16,7 +16,6 @@ def test_the_kernels_evidence_is_gamma_at_the_estimates(name):
     expected = cbai.gamma(cbai.Instance(truth.problem, means), result.path.counts[-1])
     evidence = result.path.evidence[-1]
     assert evidence[np.isfinite(evidence)] == pytest.approx(expected)
-    assert (result.basis is not None) == (name == "dose_response")
 
 
 @pytest.mark.parametrize("rule", ["dsr", "exact", "greedy", "track-and-stop", "top-two"])
