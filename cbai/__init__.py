@@ -4,8 +4,8 @@ from cbai._bounds.dual import dual_objective, dual_weights
 from cbai._bounds.lower_bound import Bound, claims, gamma, lower_bound
 from cbai._bounds.surrogate import chi, surrogate_bound
 from cbai._checks import InputError
-from cbai._model.examples import example
-from cbai._model.instance import Instance
+from cbai._instances.examples import example
+from cbai._instances.instance import Instance
 from cbai._model.problem import Problem
 from cbai._results.close_calls import CloseCall
 from cbai._results.path import Path

@@ -19,6 +19,8 @@ LAYERS = [
     {"_checks"},
     {"_tables"},
     {"_model"},
+    {"_samples"},
+    {"_instances"},
     {"_bounds"},
     {"_results"},
     {"_rules", "_rounds"},

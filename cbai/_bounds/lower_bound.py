@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from cbai._bounds.numerics.allocation import cheapest_allocation
 from cbai._bounds.true_claims import TrueClaims
+from cbai._instances.instance import Instance
 from cbai._model.frames import pair_frame
-from cbai._model.instance import Instance
 from cbai._model.problem import Problem
 
 _ACCURACY = 1e-6

@@ -7,7 +7,7 @@ from cbai._bounds.lower_bound import Bound, complexity
 from cbai._bounds.numerics.information import basis_loadings, regression
 from cbai._bounds.true_claims import TrueClaims
 from cbai._checks import InputError
-from cbai._model.instance import Instance
+from cbai._instances.instance import Instance
 
 _MOST_CHI_ENTRIES = 20_000_000
 

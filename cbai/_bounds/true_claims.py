@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from cbai._bounds.numerics.information import contrast_variances
 from cbai._checks import InputError, finite_array
+from cbai._instances.instance import Instance, truth_of
 from cbai._model.claims import snapped
-from cbai._model.instance import Instance, truth_of
 
 
 class TrueClaims:

@@ -1,1 +1,1 @@
-"""Problems, instances, claims and the tables that they are read from."""
+"""Problems and their claims."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from cbai._bounds.lower_bound import Bound
 from cbai._checks import InputError, position, require_type
-from cbai._model.instance import Instance, truth_of
+from cbai._instances.instance import Instance, truth_of
 from cbai._model.limits import Limit
 from cbai._model.problem import model_of
 from cbai._results.group import Group, covariate_name

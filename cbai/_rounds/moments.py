@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbai._model.model import Model
-from cbai._model.rows import Rows
+from cbai._samples.rows import Rows
 
 # The first axis of an array of moments. M2 to M4 are sums of powers of deviations from the mean.
 COUNT, MEAN, M2, M3, M4, LOW, HIGH = range(7)

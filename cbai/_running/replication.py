@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cbai._checks import InputError, stream
+from cbai._instances.truth import Truth
 from cbai._model.model import Samples
-from cbai._model.truth import Truth
 from cbai._results.verdict import Method
 from cbai._rounds.rounds import Rounds
 from cbai._rules.per_sample import PerSample

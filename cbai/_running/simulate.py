@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cbai._checks import Seed, root_seed, whole_number
-from cbai._model.instance import Instance, truth_of
+from cbai._instances.instance import Instance, truth_of
 from cbai._running.loop import check_executor, in_order, progress_bar
 from cbai._running.options import check_options, sample_counts
 from cbai._running.replication import Replicator

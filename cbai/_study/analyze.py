@@ -7,9 +7,10 @@ import numpy as np
 
 from cbai._checks import error_rate, require_type
 from cbai._model.problem import Problem
-from cbai._model.rows import Columns
 from cbai._results.result import Result
-from cbai._study.intake import Reading, announce, take_in
+from cbai._samples.rows import Columns
+from cbai._study.intake import announce, take_in
+from cbai._study.reading import Reading
 from cbai._study.state import new_state
 
 

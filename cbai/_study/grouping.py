@@ -8,10 +8,10 @@ import warnings
 import numpy as np
 
 from cbai._model.model import Model, Samples
-from cbai._model.rows import Columns, Rows
 from cbai._rounds.ledger import Ledger
 from cbai._rounds.moments import COUNT, HIGH, LOW, M2, MEAN, Round, added, summarise_rows
 from cbai._rounds.rounds import Rounds
+from cbai._samples.rows import Columns, Rows
 from cbai._study.duplicates import ALL_NEW, USE_ANALYZE
 from cbai._study.missing_rows import lacking_items
 from cbai._study.state import State

@@ -2,34 +2,24 @@
 
 import warnings
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cbai._checks import InputError, position, whole_number
 from cbai._model.model import Model, Samples
-from cbai._model.rows import Columns, Rows, digests, on_offer, read_rows
-from cbai._model.units import read_aggregate, uneven_rows, unit_samples, within_windows
+from cbai._samples.rows import Columns, Rows, digests, on_offer, read_rows
+from cbai._samples.units import read_aggregate
 from cbai._study import grouping
 from cbai._study.duplicates import ALL_NEW, USE_ANALYZE, ToldFile, fingerprints, new_rows, place_of
 from cbai._study.missing_rows import arrivals_of, off_its_shares, read_shares
-from cbai._study.overlap import running_totals, stretches
+from cbai._study.overlap import stretches
+from cbai._study.reading import Reading
+from cbai._study.running_totals import check_running_totals
 from cbai._study.state import State
-from cbai._tables.periods import time_order
-
-
-class Reading(NamedTuple):
-    """The arguments of `tell` and `analyze` that say what a table means."""
-
-    columns: Columns
-    decimal: str | None
-    skip_unknown: bool
-    aggregate: Any
-    window: Any
-    shares: Any
-    cumulative: bool | None = None
-    whole_log: bool = False  # whether no other table comes before or after
+from cbai._study.told_units import among, as_units
+from cbai._study.windows import in_windows
 
 
 def take_in(before: State, table: Any, reading: Reading) -> State:
@@ -47,7 +37,7 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
         codes, periods = rows.table.periods(columns.period, known)
         rows = rows._replace(periods=codes)
         if columns.unit is not None:
-            state, rows = _in_windows(state, rows, reading, periods, window)
+            state, rows = in_windows(state, rows, reading, periods, window)
     if len(rows.pairs) and not reading.whole_log:
         state, rows = _without_told_rows(state, rows, reading, periods)
     # Only now, since a file that was told before may hold the rows of an arm since withdrawn.
@@ -55,7 +45,7 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
         return state
     samples = rows
     if columns.unit is not None:
-        state, samples = _as_units(state, rows, reading, ways, window)
+        state, samples = as_units(state, rows, reading, ways, window)
     samples = _checked(state, samples, columns)
     if not reading.whole_log:
         state = _check_overlap(state, rows, reading, periods)
@@ -68,7 +58,7 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
         sure |= any(file.place == state.files[-1].place for file in before.files if rows.table.path)
         state = grouping.add_periods(state, samples, columns, periods, sure)
     if columns.count is not None:
-        state = _check_running_totals(before, state, rows, reading)
+        state = check_running_totals(before, state, rows, reading)
     return state._replace(summaries=state.summaries or bool((rows.counts > 1).any()))
 
 
@@ -90,29 +80,6 @@ def _check_arguments(model: Model, reading: Reading) -> tuple[list[str], int | N
         )
     window = None if reading.window is None else whole_number("window", reading.window)
     return read_aggregate(reading.aggregate, model.metrics), window
-
-
-def _in_windows(
-    state: State, rows: Rows, reading: Reading, periods: list[str], window: int | None
-) -> tuple[State, Rows]:
-    keys = _unit_keys(rows.pairs, rows.units, len(state.problem.arms))
-    if window is None:
-        if reading.whole_log and len(within_windows(rows, keys, 1)[0].pairs) < len(keys):
-            note = (
-                "Units come back in later periods, so a longer log changes earlier samples. To "
-                "look more than once, give window=."
-            )
-            state = state._replace(notes={**state.notes, "window": note})
-        return state, rows
-    if window > 1 and time_order(periods) is None:
-        complaint = "window= needs periods whose names show their order, such as dates or numbers"
-        rows.table.refuse(0, str(reading.columns.period), complaint)
-    rows, waiting = within_windows(rows, keys, window)
-    note = f"{waiting:,} units do not count yet, since their window of {window} periods is open."
-    if waiting and reading.whole_log:
-        return state._replace(notes={**state.notes, "window": note}), rows
-    advice = f"{note} Their rows were not kept, and must all be told again. {USE_ANALYZE}."
-    return state.cleared("window").warned("window", advice if waiting else None), rows
 
 
 def _without_told_rows(
@@ -175,55 +142,6 @@ def _numbered(marks: np.ndarray) -> np.ndarray:
     return marks + pd.Series(marks).groupby(marks).cumcount().to_numpy(np.uint64)
 
 
-def _unit_keys(pairs: np.ndarray, units: np.ndarray, group_size: int = 1) -> np.ndarray:
-    """One key for a unit in each group of pairs. Saved studies hold these: never change them."""
-    return units ^ ((pairs // group_size).astype(np.int64) * 0x2545F4914F6CDD1D)
-
-
-def _as_units(
-    state: State, rows: Rows, reading: Reading, ways: list[str], window: int | None
-) -> tuple[State, Rows]:
-    """A unit is one sample of one arm or, if paired, of each arm in one round."""
-    model, held, column = state.rounds.model, state.rounds.all_held(), str(reading.columns.unit)
-    others = {metric: way for metric, way in zip(model.metrics, ways) if way != "mean"}
-    rule = f"aggregate={others or None}, window={window}"
-    if len(state.units) and rule != state.unit_rule:
-        raise InputError(
-            f"the earlier units were told with {state.unit_rule}, and these with {rule}"
-        )
-    units = unit_samples(rows, ways)
-    if reading.aggregate is None and not model.paired and len(units.pairs) < len(rows.pairs):
-        state = state.warned("rows a unit", uneven_rows(model, rows))
-    keys = _unit_keys(units.pairs, units.units, len(model.arms))
-    distinct, first = np.unique(keys, return_index=True)
-    again = _among(state.units, keys)
-    complaint = f"was told before. For units that come back, {USE_ANALYZE}; give it window="
-    if model.paired:
-        items = np.asarray(held.items)
-        again &= ~np.isin(keys, _unit_keys(held.pairs, items, len(model.arms)))
-        again |= np.isin(_unit_keys(units.pairs, units.units), _unit_keys(held.pairs, items))
-        complaint = "was told before; an item counts once for each arm, all in one round"
-    elif not again.any():
-        again = np.bincount(first, minlength=len(keys)) == 0
-        complaint = (
-            "is under two arms. In an A/B test that is a fault of the assignment: put all of a "
-            "user's rows under the arm first assigned. Only if every unit is run under every arm, "
-            "as test items are, does the problem need paired=True"
-        )
-    if again.any():
-        codes, names = units.table.identifiers(column)
-        row = int(again.argmax())
-        units.table.refuse(row, column, f"the unit {names[codes[row]]!r} {complaint}")
-    distinct = distinct[~_among(state.units, distinct)]
-    told = np.insert(state.units, np.searchsorted(state.units, distinct), distinct)
-    return state._replace(units=told, unit_rule=rule), units
-
-
-def _among(in_order: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """`np.isin`, for an array that is sorted already."""
-    return np.searchsorted(in_order, keys, "right") > np.searchsorted(in_order, keys)
-
-
 def _checked(state: State, rows: Rows, columns: Columns) -> Rows:
     """Refuse samples that the problem rules out."""
     model = state.rounds.model
@@ -244,7 +162,7 @@ def _checked(state: State, rows: Rows, columns: Columns) -> Rows:
 def _check_overlap(state: State, rows: Rows, reading: Reading, periods: list[str]) -> State:
     """Rows in memory may be repeated on purpose, as in a demonstration, so those only warn."""
     own, kept = stretches(rows.pairs, fingerprints(state.pair_ids[rows.pairs], rows.values))
-    if reading.cumulative is not False and _among(own, state.stretches).any():
+    if reading.cumulative is not False and among(own, state.stretches).any():
         complaint = (
             f"{rows.table.source} ({len(rows.pairs):,} rows) repeats a stretch of rows that was "
             f"told before, and they would count twice. {ALL_NEW}."
@@ -268,23 +186,3 @@ def _check_shares(
     arrivals[1:] += arrivals_of(model, samples, shares)
     state = state._replace(arrivals=arrivals).cleared("shares")
     return state.warned("shares", off_its_shares(model, *arrivals[1:]))
-
-
-def _check_running_totals(before: State, state: State, rows: Rows, reading: Reading) -> State:
-    by_period, state = reading.columns.period is not None, state.cleared("totals")
-    # The rounds that a study plans grow by themselves.
-    as_planned = (rows.counts <= 1.5 * before.rounds.planned[rows.pairs]).all()
-    if reading.cumulative is False or (as_planned and not by_period):
-        return state
-    some, plainly = running_totals((state if by_period else before).rounds.ledger, rows, by_period)
-    complaint = (
-        f"counts grow from one summary to the next, to {rows.counts.max():,}, as running totals "
-        "do, which would count the same samples again and again. Give cbai.analyze each period's "
-        "own samples, or only the last totals"
-    )
-    complaint += "; if these are each period's own, pass cumulative=False" * (not reading.whole_log)
-    if plainly and not reading.whole_log:
-        rows.table.refuse(0, str(reading.columns.count), f"the {complaint}")
-    return state.warned(
-        "plain totals" if plainly else "totals", f"The {complaint}." if some else None
-    )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cbai._checks import InputError, finite_array, position
 from cbai._model.model import Model
-from cbai._model.rows import Rows
+from cbai._samples.rows import Rows
 
 _LEVEL = 1e-4  # of each test, which is repeated at every look
 _VOID = "If rows go missing by their outcome, the answer can be wrong"

@@ -18,10 +18,11 @@ from cbai._checks import (
 from cbai._model.claims import NONE
 from cbai._model.frames import pair_frame
 from cbai._model.problem import Problem
-from cbai._model.rows import Columns
 from cbai._results.result import Result
+from cbai._samples.rows import Columns
 from cbai._study.grouping import end_rounds
-from cbai._study.intake import Reading, announce, take_in
+from cbai._study.intake import announce, take_in
+from cbai._study.reading import Reading
 from cbai._study.revise import revised
 from cbai._study.saved_file import read_study, write_study
 from cbai._study.state import State, new_state

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cbai
-from cbai._model.truth import Truth
+from cbai._instances.truth import Truth
 from tests.cases import ARMS, against_control, by_country
 from tests.drivers import (
     DELTA,

@@ -4,7 +4,7 @@ import numpy as np
 
 import cbai
 from cbai._checks import stream
-from cbai._model.instance import truth_of
+from cbai._instances.instance import truth_of
 from cbai._model.model import Samples
 from cbai._rules.per_sample import PerSample
 from cbai._rules.rule import Rule

@@ -12,18 +12,10 @@ from tests.drivers import (
     difference_of,
     has_note,
     reopened,
-    row_of,
     table_of,
     told,
 )
 from tests.helpers import assert_rate_at_most
-
-
-def visits(rng, lift=0.0, first=0):
-    """300 users, with 1 to 30 rows each that are much alike."""
-    user = np.repeat(np.arange(300), rng.integers(1, 31, 300))
-    f = rng.normal(size=300)[user] + rng.normal(0, 0.3, len(user)) + lift * (user % 2)
-    return pd.DataFrame({"user": user + first, "arm": np.where(user % 2, "b", "a"), "f": f})
 
 
 def ramping_days(rng, lead):
@@ -53,19 +45,6 @@ def test_daily_summaries_of_an_a_a_test_are_rarely_certified(rates):
     assert run(0.015).best == {"all": "b"}
 
 
-def test_running_totals_are_not_taken_for_new_days(rates):
-    growing, options = days_of([1000, 2050, 2980, 4100]), {"count": "users", "period": "day"}
-    assert_refused(cbai.Study(rates), growing, "cumulative=False", **options)
-    assert told(rates, growing, cumulative=False, **options).result().samples == growing.users.sum()
-    assert told(rates, days_of([1000, 1050, 980, 1100, 1120]), **options).result().rounds == 5
-
-
-def test_running_totals_are_noticed_when_they_come_day_by_day(rates):
-    growing, options = days_of([1000, 2050, 2980, 4100]), {"count": "users", "period": "day"}
-    study = told(rates, *(growing[growing.day == day] for day in (1, 2, 3)), **options)
-    assert_refused(study, growing[growing.day == 4], "cumulative=False", **options)
-
-
 @pytest.mark.parametrize(
     "again", ["2024-01-25", "2024/01/25", "25 Jan 2024", "1/25/2024", datetime.date(2024, 1, 25)]
 )
@@ -75,40 +54,6 @@ def test_a_days_summary_is_counted_once_however_the_day_is_spelled(again, rates,
     assert_refused(study, first.assign(day=again), "25", **options)
     study.tell(first[1:].assign(day=again), **options)
     assert (study.result().samples, study.result().rounds) == (1000, 1)
-
-
-def test_an_a_a_test_with_many_rows_a_user_is_rarely_certified():
-    rng = np.random.default_rng(0)
-    results = [told(PLAIN, visits(rng), unit="user").result() for _ in range(60)]
-    assert_rate_at_most(np.array([result.certified for result in results]), DELTA)
-    assert told(PLAIN, visits(rng, lift=1), unit="user").result().best == {"all": "b"}
-
-
-def test_a_units_rows_are_one_sample_their_mean():
-    rows = visits(np.random.default_rng(0)).sample(frac=1, random_state=0)
-    means = rows.groupby(["user", "arm"]).f.mean().reset_index()
-    result = told(PLAIN, rows, unit="user").result()
-    assert result.samples == 300
-    assert_same_numbers(result, told(PLAIN, means[["arm", "f"]]).result())
-
-
-def test_a_unit_that_was_told_before_is_refused_by_name(tmp_path):
-    rng = np.random.default_rng(0)
-    study = told(PLAIN, visits(rng), unit="user")
-    more = visits(rng, first=1000)
-    returning = pd.concat([more, pd.DataFrame([{"user": 217, "arm": "b", "f": 0.5}])])
-    returning.to_csv(tmp_path / "more.csv", index=False)  # There, 217 is text.
-    for one in (study, reopened(study, tmp_path)):
-        for table in (returning, returning.astype({"user": float}), tmp_path / "more.csv"):
-            assert_refused(one, table, "217", unit="user")
-        one.tell(more, unit="user")
-        assert one.result().samples == 600
-
-
-@pytest.mark.parametrize(("users", "cause"), [(["ann", "ann"], "ann"), (["ann", None], "user")])
-def test_a_unit_in_two_arms_or_without_a_name_is_refused(users, cause):
-    rows = table_of(a=[0.5], b=[1.5]).assign(user=users)
-    assert_refused(cbai.Study(PLAIN), rows, cause, unit="user")
 
 
 @pytest.mark.parametrize("problem", [PLAIN, KNOWN], ids=["estimated", "known"])
@@ -188,20 +133,6 @@ def test_a_ramp_told_arm_by_arm_is_two_rounds():
     assert study.result().best != {"all": "B"} and study.result().rounds == 2
 
 
-def test_running_totals_that_grow_slowly_are_refused():
-    rng, problem = (
-        np.random.default_rng(0),
-        cbai.Problem([0, 1], maximize="f", ranges={"f": (0, 1)}),
-    )
-    new = np.tile([10_000] + [1000] * 6, (2, 1))
-    users, won = new.cumsum(axis=1), rng.binomial(new, 0.1).cumsum(axis=1)
-    table = {"arm": np.repeat([0, 1], 7), "day": np.tile(range(7), 2), "users": users.ravel()}
-    with pytest.raises(cbai.InputError, match="running totals"):
-        cbai.Study(problem).tell(table | {"f": (won / users).ravel()}, count="users", period="day")
-    own = table | {"f": (rng.binomial(users, 0.1) / users).ravel()}
-    assert cbai.Study(problem).tell(own, count="users", period="day") == users.sum()
-
-
 def test_a_log_that_holds_a_withdrawn_arm_counts_once(tmp_path):
     study, path = cbai.Study(cbai.Problem(list("abc"), maximize="f")), tmp_path / "log.csv"
     rows = {"arm": list("abc") * 20 + list("ab") * 20, "f": np.random.default_rng(0).random(100)}
@@ -218,16 +149,6 @@ def test_periods_too_short_to_compare_arms_are_refused():
         cbai.Study(cbai.Problem([0, 1], maximize="f")).tell(table, period="at")
 
 
-def test_units_match_the_rows_of_a_table_in_any_order(rows):
-    result = told(paired(), rows, unit="item").result()
-    assert (result.best, result.samples, result.guarantee) == ({"all": "b"}, 600, "approximate")
-    difference, own = difference_of(result, "a"), row_of(result, "a")
-    assert difference.high - difference.low < 0.1 * (own.f_high - own.f_low)
-    shuffled = rows.sample(frac=1, random_state=0)
-    assert_same_numbers(told(paired(), shuffled, unit="item").result(), result)
-    assert not told(paired(paired=False), rows[["arm", "f"]]).result().certified
-
-
 @pytest.mark.parametrize("saved_between", [False, True])
 def test_arms_may_come_in_separate_tables(rows, saved_between, tmp_path):
     study = told(paired(), rows[rows.arm == "a"], unit="item")
@@ -236,16 +157,6 @@ def test_arms_may_come_in_separate_tables(rows, saved_between, tmp_path):
     study.tell(rows[rows.arm == "b"][::-1], unit="item")
     assert_same_numbers(study.result(), told(paired(), rows, unit="item").result())
     assert study.result().best == {"all": "b"}
-
-
-def test_a_paired_table_needs_units_and_each_only_once(rows):
-    study = told(paired(), rows, unit="item")
-    before = study.result()
-    with pytest.raises(cbai.InputError, match="unit="):
-        study.tell(rows.assign(item=rows.item + 1000))
-    with pytest.raises(cbai.InputError, match="217"):
-        study.tell(rows[rows.item == 217], unit="item")
-    assert_same_numbers(study.result(), before)
 
 
 @pytest.mark.parametrize("planned", [0, 8, 40_000])

@@ -5,7 +5,7 @@ import pytest
 import cbai
 from cbai._study.duplicates import fingerprints
 from cbai._study.overlap import stretches
-from tests.cases import KNOWN, RATES, assert_refused, days_of, ones, strictly
+from tests.cases import KNOWN, RATES, assert_refused, ones, strictly
 from tests.drivers import has_note, reopened, table_of, told
 
 
@@ -90,40 +90,6 @@ def test_a_pattern_told_twice_is_not_taken_for_a_repeat():
     assert told(RATES, pattern, pattern).result().guarantee == "exact"
 
 
-TOTALS = days_of([1000, 2050, 2980, 4100, 5020])
-
-
-@pytest.mark.parametrize(
-    "case", ["stopped", "frozen", "cleaned", "no period", "newest first", "one by one"]
-)
-def test_running_totals_that_are_not_plain_are_warned_of(case):
-    late, options = (TOTALS.arm == "b") & (TOTALS.day > 3), {"count": "users"}
-    options |= {"period": "day"} if case in ("stopped", "frozen", "cleaned") else {}
-    tables = {
-        "stopped": [TOTALS[~late]],
-        "frozen": [TOTALS.assign(users=TOTALS.users.mask(late, 2980))],
-        "cleaned": [TOTALS.assign(users=TOTALS.users.mask(late, 2979))],
-        "no period": [TOTALS],
-        "newest first": [TOTALS[~late][::-1]],
-        "one by one": [own for _, own in TOTALS.groupby("day")],
-    }[case]
-    with pytest.warns(UserWarning, match="running totals.*cbai.analyze"):
-        assert has_note(told(RATES, *tables, **options).result(), "running totals")
-
-
-def test_analyze_warns_of_running_totals_since_traffic_can_grow():
-    with pytest.warns(UserWarning, match="running totals"):
-        assert cbai.analyze(RATES, TOTALS, count="users", period="day").guarantee != "exact"
-
-
-@strictly
-def test_planned_rounds_grow_and_are_no_running_totals():
-    study = cbai.Study(RATES)
-    for n in (100, 200, 400, 800):
-        study.tell(study.ask(n).assign(f=0.5), count="n")
-    assert study.result().samples == 1500
-
-
 @pytest.mark.parametrize("options", [{}, {"period": "day"}])
 def test_rows_skipped_for_a_withdrawn_arm_count_once_it_is_back(options, tmp_path):
     three, rng = KNOWN.replace(arms=list("abc")), np.random.default_rng(0)
@@ -150,11 +116,3 @@ def test_a_short_overlap_at_the_end_of_a_long_table_is_seen(rate, size, shared):
     rows = pd.DataFrame({"arm": ["a", "b"] * size, "f": f if rate is None else f < rate})
     with pytest.warns(UserWarning, match="count twice"):
         told(RATES, rows[:size], rows[size - shared :])
-
-
-def test_running_totals_are_noticed_beside_a_plan():
-    study = cbai.Study(RATES)
-    with pytest.warns(UserWarning, match="running totals"):
-        for _, own in TOTALS.groupby("day"):
-            study.ask(2000)
-            study.tell(own, count="users")

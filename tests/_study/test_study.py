@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import cbai
-from cbai._model.instance import truth_of
+from cbai._instances.instance import truth_of
 from tests.drivers import (
     DELTA,
     assert_same_numbers,

@@ -5,7 +5,7 @@ import pytest
 
 import cbai
 from cbai._checks import stream
-from cbai._model.instance import truth_of
+from cbai._instances.instance import truth_of
 from cbai._rules.kernels import dsr_twin
 from cbai._rules.kernels.on_basis import OnBasis
 from tests._rules.runs import TWO_BY_FOUR, in_blocks, noiseless, run_batch

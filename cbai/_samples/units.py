@@ -8,7 +8,7 @@ import pandas as pd
 
 from cbai._checks import InputError, position
 from cbai._model.model import Model
-from cbai._model.rows import Rows
+from cbai._samples.rows import Rows
 
 _AGGREGATES = ("mean", "sum", "max", "min")
 
@@ -37,20 +37,6 @@ def unit_samples(rows: Rows, ways: Sequence[str] = ()) -> Rows:
         if combine := {"sum": np.add, "max": np.maximum, "min": np.minimum}.get(way):
             combined[:, m] = combine.reduceat(values[:, m], starts)
     return rows.take(order[starts])._replace(values=combined)
-
-
-def within_windows(rows: Rows, keys: np.ndarray, window: int) -> tuple[Rows, int]:
-    """The rows in windows that have closed, and the number of units whose window is still open.
-
-    `keys` tells the units apart. A unit in an open window can still change, so it is no evidence.
-    """
-    distinct, unit = np.unique(keys, return_inverse=True)
-    last = rows.periods.max()
-    first = np.full(len(distinct), last)
-    np.minimum.at(first, unit, rows.periods)
-    ends = first + window - 1
-    inside = (ends[unit] <= last) & (rows.periods <= ends[unit])
-    return rows.take(inside), int((ends > last).sum())
 
 
 def uneven_rows(model: Model, rows: Rows) -> str | None:

@@ -15,11 +15,11 @@ from cbai._checks import (
     read_only,
     require_type,
 )
+from cbai._instances.truth import Pool, Truth, widest_sd
 from cbai._model.labelled import NEW, Labels, aligned, as_mapping, earlier_positions
 from cbai._model.problem import Problem, model_of
-from cbai._model.rows import Columns, on_offer, read_rows
-from cbai._model.truth import Pool, Truth, widest_sd
-from cbai._model.units import unit_samples
+from cbai._samples.rows import Columns, on_offer, read_rows
+from cbai._samples.units import unit_samples
 
 
 class Instance:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cbai._checks import position
-from cbai._model.instance import Instance
+from cbai._instances.instance import Instance
 from cbai._model.problem import Problem
 
 # International Stroke Trial database, version 2 (doi:10.7488/ds/104, ODC-By), 14-day outcomes:

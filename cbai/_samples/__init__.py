@@ -1,0 +1,1 @@
+"""The rows of a table, as checked samples of a problem. Nothing is remembered here."""
