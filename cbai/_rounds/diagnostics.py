@@ -5,7 +5,8 @@ import numpy as np
 from cbai._checks import listing
 from cbai._rounds.ledger import Ledger
 from cbai._rounds.moments import COUNT, HIGH, LOW, M2, M4, MEAN
-from cbai._rounds.noise import ESTIMATED, RANGED, TRUSTED_NU, inflated
+from cbai._rounds.noise import ESTIMATED, KNOWN, RANGED, TRUSTED_NU, inflated
+from cbai._rounds.sigma_check import spread_of
 
 # The test of fit is repeated after every round, and a false alarm costs the user a whole run.
 _MISFIT_LEVEL, _DRIFT_LEVEL = 2e-5, 1e-4
@@ -128,12 +129,12 @@ def notes_on_noise(ledger: Ledger) -> list[str]:
         for x in (noise.kind, noise.trusted, noise.overruled, noise.variance)
     )
     for m, metric in enumerate(model.metrics):
-        n, m2 = totals[COUNT, :, m], totals[M2, :, m]
         if ledger.assumed[m]:
             assumed.append(metric)
         elif overruled[:, m].any():
-            wide = overruled[:, m] & (n > 10)
-            times = np.max(np.sqrt(m2[wide] / (n[wide] - 1)) / model.sigma[wide, m], initial=0)
+            spread = spread_of(totals[..., [m]], model.sigma[:, [m]]).only(overruled[:, [m]])
+            ratios = [own.ratio[own.df >= 10] for own in (spread, spread.pooled())]
+            times = np.sqrt(np.concatenate(ratios).max(initial=0))
             fault = f"{metric} needs a range, or a larger sigma, for the proof"
             if times > 2:
                 fault = f"WARNING: {metric} scatters {times:.1f} times as widely as its sigma says"
@@ -159,6 +160,22 @@ def notes_on_noise(ledger: Ledger) -> list[str]:
             f"none can come, say so in the problem: ranges={dict.fromkeys(assumed, (0, 1))}."
         )
     return notes
+
+
+def notes_on_doubted_sigma(ledger: Ledger) -> list[str]:
+    """A note if some sampled pair gives no bound, because its sigma is still in doubt."""
+    model, noise = ledger.model, ledger.noise
+    waiting = ((noise.kind == KNOWN) & ~noise.trusted).reshape(ledger.totals.shape[1:])
+    by_channel = (waiting & (ledger.totals[COUNT] > 0)).any(axis=0)
+    doubted = [metric for metric, waits in zip(model.metrics, by_channel) if waits]
+    return [sigma_in_doubt(doubted)] if doubted else []
+
+
+def sigma_in_doubt(metrics: list[str]) -> str:
+    return (
+        f"The samples do not yet bear out the sigma of {listing(metrics)}: some are too few, or "
+        "scatter too widely. Nothing that rests on it is certified until more have come."
+    )
 
 
 def notes_on_summaries(ledger: Ledger) -> tuple[str, ...]:

@@ -68,7 +68,16 @@ class Known:
         with np.errstate(all="ignore"):
             plain = self._required(gap, rho) / precision
             times = (plain + np.sqrt(plain * (plain + 4 * (inflation - 1)))) / 2
-        return Intervals(gap, radius, radius, precision, _lacking(precision, times, gap))
+        # A stream that is not trusted yet gives no bound.
+        waiting = ~self.noise.trusted[question.streams] & (question.loadings != 0)
+        above = np.where(waiting.any(axis=1), np.inf, radius)
+        below = np.where(self._excused(question, gap, waiting), radius, above)
+        lacking = np.where(below < np.inf, _lacking(precision, times, gap), np.nan)
+        return Intervals(gap, below, above, precision, lacking)
+
+    def _excused(self, question: Question, gap: np.ndarray, waiting: np.ndarray) -> np.ndarray:
+        """The terms that get a lower bound although one of their streams is waiting."""
+        return np.zeros(len(gap), bool)
 
     def _level(self, precision: np.ndarray, rho: np.ndarray) -> np.ndarray:
         return np.log(2 * self.risk + np.sqrt(1 + precision / rho)) - np.log(2 * self.risk)
@@ -90,15 +99,10 @@ class Estimated(Known):
     but never shows that a limit is met.
     """
 
-    def bound(self, question: Question) -> Intervals:
-        gap, radius, _, precision, lacking = super().bound(question)
-        waiting = ~self.noise.trusted[question.streams] & (question.loadings != 0)
+    def _excused(self, question: Question, gap: np.ndarray, waiting: np.ndarray) -> np.ndarray:
         own = question.streams[:, 0]
         excused = question.rival & self.noise.borrows[own] & ~waiting[:, 1:].any(axis=1)
-        excused &= gap > _PLAINLY * np.sqrt(question.of_one_each(self.noise.variance))
-        above = np.where(waiting.any(axis=1), np.inf, radius)
-        below = np.where(excused, radius, above)
-        return Intervals(gap, below, above, precision, np.where(below < np.inf, lacking, np.nan))
+        return excused & (gap > _PLAINLY * np.sqrt(question.of_one_each(self.noise.variance)))
 
 
 class Ranged(Known):

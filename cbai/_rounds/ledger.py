@@ -13,7 +13,7 @@ from cbai._rounds.estimates import Fit, Fitted, History, OnBasis, fit_round
 from cbai._rounds.evidence import Estimated, Known, Question, Ranged
 from cbai._rounds.horizon import samples_a_point
 from cbai._rounds.moments import COUNT, M2, MEAN, Round, merged
-from cbai._rounds.noise import ESTIMATED, RANGED, Noise, assess_noise
+from cbai._rounds.noise import ESTIMATED, RANGED, Noise, assess_noise, with_sigma_checked
 
 # A design larger than its basis begins with more samples, so its bounds are tuned for later.
 _TUNING, _TUNING_IF_REDUNDANT = 20.0, 200.0
@@ -24,10 +24,12 @@ _NO_TERM = {"gap": np.nan, "below": np.inf, "above": np.inf, "precision": 0, "la
 class Ledger:
     """Never changes: `plus` returns a successor, so an interrupted update loses nothing.
 
-    A design larger than its basis takes one run only.
+    A design larger than its basis takes one run only. With `wary`, a given sigma gives no bound
+    until the samples bear it out; a simulation, whose sigma is part of the experiment, is not wary.
     """
 
-    def __init__(self, model: Model, risk: float, n_runs: int = 1) -> None:
+    def __init__(self, model: Model, risk: float, n_runs: int = 1, wary: bool = False) -> None:
+        self.wary = wary
         self.model, self.risk, self.n_runs = model, risk, n_runs
         self.channels, self.horizon = channels_of(model), samples_a_point(model)
         self.rounds: tuple[Round, ...] = ()
@@ -65,7 +67,10 @@ class Ledger:
     def noise(self) -> Noise:
         """Flat, by stream."""
         by_run = self.totals.reshape(7, self.n_runs, self.model.n_pairs, -1)
-        return Noise(*map(np.ravel, assess_noise(self.model, self.channels, by_run, self.risk)))
+        noise = assess_noise(self.model, self.channels, by_run, self.risk)
+        if self.wary and (self.model.sigma > 0).any():
+            noise = with_sigma_checked(self.model, self.channels, by_run, noise)
+        return Noise(*map(np.ravel, noise))
 
     @property
     def estimated(self) -> np.ndarray:

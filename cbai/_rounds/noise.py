@@ -12,6 +12,7 @@ import numpy as np
 from cbai._model.model import Model
 from cbai._rounds.channels import Channels
 from cbai._rounds.moments import COUNT, HIGH, LOW, M2, M4
+from cbai._rounds.sigma_check import pair_in_doubt, pool_in_doubt, spread_of
 
 KNOWN, ESTIMATED, RANGED = range(3)
 INFLATION = 40.0
@@ -65,7 +66,8 @@ def assess_noise(model: Model, channels: Channels, totals: np.ndarray, risk: flo
     plain = totals[M2] / np.maximum(n - 1, 1)
     variance, nu = inflated(n - 1, totals[M2], totals[M4])
     # Known: σ², or the inflated variance if that is larger and the samples plainly contradict σ.
-    overruled = known & _contradict(totals, sigma, plain, nu)
+    spread = spread_of(totals, sigma)
+    overruled = known & (sigma > 0) & (spread.too_wide_for_the_proof() | _rare_event(totals, sigma))
     given = np.where(overruled, np.maximum(sigma**2, variance), sigma**2)
     # Ranged: bets need no variance, so this only plans them. One imagined outlier keeps it above 0.
     guess = (totals[M2] + (high - low) ** 2 / 4) / (n + 1)
@@ -129,16 +131,43 @@ def _only_zeros_and_ones(model: Model, totals: np.ndarray) -> np.ndarray:
     return binary & shown & plausible & ~(model.sigma >= 0.5).any(axis=0)
 
 
-def _contradict(
-    totals: np.ndarray, sigma: np.ndarray, plain: np.ndarray, nu: np.ndarray
-) -> np.ndarray:
-    """Whether a pair's samples are plainly not sub-Gaussian with that sigma."""
+def _rare_event(totals: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    """Whether a pair has shown two values only, too far apart to be sub-Gaussian with its sigma."""
     n, mean, m2, _, _, low, high = totals
     # One rare event is many times sqrt(p (1 - p)) from the mean; half the range would be safe.
     two_valued = (n > 2) & (np.abs(n * (mean - low) * (high - mean) - m2) <= 1e-6 * m2)
-    # The log of a sample variance has a standard error of about 1 / sqrt(ν).
-    wide = (n > 10) & (plain > 1.5 * sigma**2 * np.exp(3 / np.sqrt(np.maximum(nu, 1))))
-    return (wide | (two_valued & (high - low > 2.2 * sigma))) & (sigma > 0)
+    return two_valued & (high - low > 2.2 * sigma)
+
+
+def with_sigma_checked(model: Model, channels: Channels, totals: np.ndarray, noise: Noise) -> Noise:
+    """Make streams wait while their sigma is in doubt, and overrule it where the pool refutes it.
+
+    Waiting only withholds bounds, so the proof for a right sigma stands as it is.
+    """
+    relies = (noise.kind == KNOWN) & (model.sigma[:, channels.metric] > 0) & ~noise.overruled
+    spread = spread_of(totals, noise.sigma).only(relies)
+    refuted = np.zeros_like(relies)
+    if model.geometry.redundant:
+        # A fit draws on every pair, so it cannot wait for one that may never be sampled again.
+        refuted = spread.outlying() & ~spread.pooled().too_wide_for_the_proof()
+        spread = spread.only(~refuted)
+    pooled = spread.pooled()
+    pool_refuted = pooled.too_wide_for_the_proof()
+    waits = pool_in_doubt(model, spread, totals[COUNT]) & ~pool_refuted
+    if model.geometry.redundant:
+        waits = waits & (relies & ~refuted & (totals[COUNT] > 0)).any(axis=1, keepdims=True)
+    else:
+        waits = waits | (pair_in_doubt(spread) & ~(pool_refuted & (spread.df >= 2)))
+    refuted = relies & (refuted | pool_refuted)
+    # A pair with few samples may look quiet by chance, so it is at least as noisy as the pool.
+    times = np.maximum(inflated(*spread_of(totals, noise.sigma))[0], inflated(*pooled)[0])
+    variance = noise.sigma**2 * np.maximum(times, 1)
+    return noise._replace(
+        variance=np.where(refuted, variance, noise.variance),
+        plain=np.where(refuted, variance, noise.plain),
+        trusted=noise.trusted & ~(relies & waits),
+        overruled=noise.overruled | refuted,
+    )
 
 
 def _estimate(

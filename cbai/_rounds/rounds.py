@@ -12,7 +12,12 @@ from cbai._results.path import Path
 from cbai._results.verdict import Intervals, Verdict, by_claim
 from cbai._rounds import planner
 from cbai._rounds.decision import Standing, assess
-from cbai._rounds.diagnostics import check_fit, notes_on_drift, notes_on_noise
+from cbai._rounds.diagnostics import (
+    check_fit,
+    notes_on_doubted_sigma,
+    notes_on_drift,
+    notes_on_noise,
+)
 from cbai._rounds.ledger import Ledger
 from cbai._rounds.moments import COUNT, LOW, Round, added, summarise
 
@@ -35,9 +40,10 @@ class Rounds:
         cap: float = np.inf,
         budget: float = np.inf,
         record: bool = False,
+        wary: bool = False,
     ) -> None:
         self.model, self.cap, self.budget = model, cap, budget
-        self.ledger = Ledger(model, risk, n_runs)
+        self.ledger = Ledger(model, risk, n_runs, wary)
         self.planned = np.zeros(n_runs * model.n_pairs, np.int64)
         self.open = np.zeros((7, len(self.planned), len(model.metrics)))
         self.held: list[Samples] = []
@@ -220,6 +226,8 @@ class Rounds:
     def verdict(self) -> Verdict:
         model, ledger, (standing, (misfit, notes)) = self.model, self.ledger, self.assessed()
         unproven = ledger.estimated.any() or ledger.noise.overruled.any() or ledger.assumed.any()
+        if not standing.certified.all():
+            notes = [*notes_on_doubted_sigma(ledger), *notes]
         return Verdict(
             leaders=standing.leaders,
             terms=model.comparisons.terms(np.arange(model.shape[0]), standing.leaders),
@@ -282,7 +290,7 @@ class Rounds:
 
 def replay(model: Model, risk: float, rounds: Sequence[Round]) -> Path | None:
     """The state before the first of one run's rounds, and after each."""
-    again = Rounds(model, risk, record=True)
+    again = Rounds(model, risk, record=True, wary=True)
     for new in rounds:
         again.ledger = again.ledger.plus(new)
         again.note()

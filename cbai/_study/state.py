@@ -61,6 +61,7 @@ class State(NamedTuple):
 
 def new_state(problem: Problem, delta: float, budget: float, withdrawn: int = 0) -> State:
     model = model_of(problem)
-    rounds = Rounds(model, delta / (model.comparisons.count_bounds() + withdrawn), budget=budget)
+    risk = delta / (model.comparisons.count_bounds() + withdrawn)
+    rounds = Rounds(model, risk, budget=budget, wary=True)
     pair_ids, arrivals = np.arange(model.n_pairs), np.zeros((3, model.n_pairs))
     return State(problem, delta, rounds, pair_ids, arrivals, withdrawn)

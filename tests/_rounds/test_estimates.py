@@ -56,7 +56,7 @@ def test_an_exact_basis_does_not_make_noisy_rows_exact():
 
 def test_linear_bounds_combine_each_rounds_weighted_least_squares():
     instance, rng = cbai.example("dose_response"), np.random.default_rng(0)
-    sd = rng.uniform(0.5, 2, (6, 8))
+    sd = rng.uniform(1, 4, (6, 8))  # None is too small, so none is overruled.
     study = cbai.Study(instance.problem.replace(sigma=sd))
     phi, weighted, total = instance.problem.features, 0, 0
     for n in (200, 3, 100):  # Three rows span too little to say anything of the pair below.
