@@ -29,6 +29,8 @@ def analyze(
     aggregate: Mapping[str, str] | None = None,
     window: int | None = None,
     shares: Any = None,
+    cumulative: bool | None = None,
+    dayfirst: bool | None = None,
 ) -> Result:
     """What the whole log so far shows. The arguments are those of :meth:`Study.tell`.
 
@@ -47,6 +49,16 @@ def analyze(
     require_type("problem", problem, Problem)
     empty = new_state(problem, error_rate(delta), np.inf)
     columns = Columns(arm, covariate, unit, period, count)
-    reading = Reading(columns, decimal, skip_unknown, aggregate, window, shares, whole_log=True)
+    reading = Reading(
+        columns,
+        decimal,
+        skip_unknown,
+        aggregate,
+        window,
+        shares,
+        cumulative,
+        dayfirst,
+        whole_log=True,
+    )
     announce(empty, state := take_in(empty, table, reading))
     return state.result(capped=False)

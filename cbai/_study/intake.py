@@ -13,6 +13,7 @@ from cbai._samples.rows import Columns, Rows, digests, on_offer, read_rows
 from cbai._samples.units import read_aggregate
 from cbai._study import grouping
 from cbai._study.duplicates import ALL_NEW, USE_ANALYZE, ToldFile, fingerprints, new_rows, place_of
+from cbai._study.held_periods import beside_held
 from cbai._study.missing_rows import arrivals_of, off_its_shares, read_shares
 from cbai._study.overlap import stretches
 from cbai._study.reading import Reading
@@ -33,11 +34,12 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     rows = read_rows(of_rows, table, columns, reading.decimal, reading.skip_unknown)
     state, periods = before._replace(rounds=before.rounds.copy()), [""]
     if len(rows.pairs) and columns.period is not None:
-        known = [old.period for old in state.rounds.ledger.rounds if old.period is not None]
-        codes, periods = rows.table.periods(columns.period, known)
+        codes, found = rows.table.periods(columns.period, reading.dayfirst)
+        state, found = beside_held(state, found)
+        periods = found.names
         rows = rows._replace(periods=codes)
         if columns.unit is not None:
-            state, rows = in_windows(state, rows, reading, periods, window)
+            state, rows = in_windows(state, rows, reading, found, window)
     if len(rows.pairs) and not reading.whole_log:
         state, rows = _without_told_rows(state, rows, reading, periods)
     # Only now, since a file that was told before may hold the rows of an arm since withdrawn.
@@ -72,6 +74,7 @@ def announce(before: State, after: State, settled: bool = True) -> None:
 
 def _check_arguments(model: Model, reading: Reading) -> tuple[list[str], int | None]:
     position("cumulative", reading.cumulative, [None, True, False])
+    position("dayfirst", reading.dayfirst, [None, True, False])
     if reading.aggregate is not None and reading.columns.unit is None:
         raise InputError("aggregate= combines the rows of a unit, so it needs unit=")
     if reading.window is not None and None in (reading.columns.unit, reading.columns.period):

@@ -15,4 +15,7 @@ class Reading(NamedTuple):
     window: Any
     shares: Any
     cumulative: bool | None = None
+    dayfirst: bool | None = None
+    name: str | None = None
+    replace: bool = False
     whole_log: bool = False  # whether no other table comes before or after

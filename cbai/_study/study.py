@@ -153,6 +153,7 @@ class Study:
         aggregate: Mapping[str, str] | None = None,
         window: int | None = None,
         shares: Any = None,
+        dayfirst: bool | None = None,
     ) -> int:
         """Add samples, a row each, in any order and in any pieces. Returns how many were added.
 
@@ -203,7 +204,9 @@ class Study:
         1
         """
         before, columns = self._state, Columns(arm, covariate, unit, period, count)
-        reading = Reading(columns, decimal, skip_unknown, aggregate, window, shares, cumulative)
+        reading = Reading(
+            columns, decimal, skip_unknown, aggregate, window, shares, cumulative, dayfirst
+        )
         after = take_in(before, table, reading)
         added = (after.rounds.counts() - before.rounds.counts()).reshape(self.problem.shape)
         # A doubt that one arm's table raises may be answered by the next arm's.

@@ -7,11 +7,11 @@ from cbai._study.duplicates import USE_ANALYZE
 from cbai._study.reading import Reading
 from cbai._study.state import State
 from cbai._study.told_units import unit_keys
-from cbai._tables.periods import time_order
+from cbai._tables.periods import Periods
 
 
 def in_windows(
-    state: State, rows: Rows, reading: Reading, periods: list[str], window: int | None
+    state: State, rows: Rows, reading: Reading, periods: Periods, window: int | None
 ) -> tuple[State, Rows]:
     keys = unit_keys(rows.pairs, rows.units, len(state.problem.arms))
     if window is None:
@@ -22,7 +22,7 @@ def in_windows(
             )
             state = state._replace(notes={**state.notes, "window": note})
         return state, rows
-    if window > 1 and time_order(periods) is None:
+    if window > 1 and not periods.ordered:
         complaint = "window= needs periods whose names show their order, such as dates or numbers"
         rows.table.refuse(0, str(reading.columns.period), complaint)
     rows, waiting = within_windows(rows, keys, window)

@@ -1,72 +1,143 @@
-"""Reading one cell as a date.
+"""Reading cells as dates. Only the spellings listed here are dates.
 
-A date is named in ISO form, and ``--03-04`` if nothing gives its year. Only the spellings listed
-here are dates. dateutil would also read ``Mar 2-8``, as a day in 2008.
+A general parser would also read ``Mar 2-8``, as a day in 2008.
 """
 
 import re
-import warnings
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
 
-from dateutil import parser
+from cbai._tables.numbers import BadCell
 
-from cbai._tables.labels import iso_name
-
-NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
-DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)[ /-](\d\d?)(?=[/-]|$| \d)")
-_DOTTED = re.compile(r"(?<![\d:.])(\d\d?)\. ?(\d\d?)\.(?: ?(\d{4}|\d\d)(?![\d:]))?")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY, _YEAR = r"\d\d?(st|nd|rd|th)?", r"(\d{4}|\d\d)"
-_LISTED = re.compile(
-    rf"""
-    \d{{4}}[-/]\d\d? | \d\d?/\d{{4}} | {_MONTH}[ -]\d{{4}}     # a month: 2026-03, March 2026
-    | ((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?[ ])?         # or a day, perhaps after its weekday:
-      ( \d{{8}} | \d{{4}}([-/.][ ]?\d\d?){{2}}\.?            # 20260304, 2026-03-04
-      | \d\d?/\d\d?(/{_YEAR})? | \d\d?[ -]\d\d?[ -]{_YEAR}   # 3/4, 04/03/2026, 04-03-26
-      | {_DOTTED.pattern.replace(" ", "[ ]")}                # 4.3.2026
-      | {_DAY}\.?[ -]?{_MONTH}(,?[ -]?{_YEAR})?              # 4 March 2026, 04-Mar-26
-      | {_MONTH}[ ]{_DAY}(,?[ ]\d{{4}})?                     # Mar 4, March 4th, 2026
-      )
-      ( (T|,?[ ])\d\d?(:\d\d){{1,2}}(\.\d+)?([ ]?[ap]m)?     # then perhaps a time,
-        ([ ]?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?))?                 # with or without its offset
-      )?
-    """,
-    re.IGNORECASE | re.VERBOSE,
+NO_YEAR = 4  # stands for a year that is not given; a leap year, so that 29 February exists
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = (
+    r"(?P<month>jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?"
+    r"|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
 )
+_DAY = r"(?P<day>\d\d?)(st|nd|rd|th)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_WEEKDAY = r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_CLOCK = (
+    r"((t|,? )(?P<hour>\d\d?)(?P<rest>(:\d\d){1,2}(\.\d+)?)( ?(?P<half>[ap])m)?"
+    r"( ?(?P<zone>z|utc|gmt|[-+]\d\d(:?\d\d)?))?)?"
+)
+# Of `first` and `second`, one is the day and the other the month.
+_DAYS = [
+    r"(?P<year>\d{4})[-/.] ?(?P<month>\d\d?)[-/.] ?(?P<day>\d\d?)\.?",  # 2026-03-04
+    r"(?P<year>(19|20)\d\d)(?P<month>0[1-9]|1[0-2])(?P<day>[0-3]\d)",  # 20260304
+    rf"(?P<first>\d\d?)/(?P<second>\d\d?)(/{_YEAR})?",  # 3/4, 04/03/2026
+    rf"(?P<first>\d\d?)[ -](?P<second>\d\d?)[ -]{_YEAR}",  # 04-03-26
+    rf"(?P<first>\d\d?)(?P<dot>\.) ?(?P<second>\d\d?)\.( ?{_YEAR})?",  # 4.3.2026
+    rf"{_DAY}\.?[ -]?{_MONTH}(,?[ -]?{_YEAR})?",  # 4 March 2026, 04-Mar-26
+    rf"{_MONTH} {_DAY}(,? (?P<year>\d{{4}}))?",  # Mar 4, March 4th, 2026
+]
+_WHOLE_MONTHS = [
+    r"(?P<year>\d{4})[-/](?P<month>0?[1-9]|1[0-2])",  # 2026-03
+    r"(?P<month>0?[1-9]|1[0-2])/(?P<year>\d{4})",  # 3/2026
+    rf"{_MONTH}[ -](?P<year>\d{{4}})",  # March 2026
+]
+_SPELLINGS = [re.compile(_WEEKDAY + day + _CLOCK) for day in _DAYS]
+_SPELLINGS += [re.compile(month) for month in _WHOLE_MONTHS]
+_SERIALS = range(43_831, 49_310)  # 2020 to 2034, as a spreadsheet counts days
+_SAY_THE_ORDER = "Pass dayfirst=True or dayfirst=False, or write dates as 2026-03-04"
 
-Readings = tuple[str, str]  # a cell's name if the month comes first, and if the day does
+Parts = dict[str, str]
 
 
-def is_listed(text: str) -> bool:
-    """Whether `text` is a number, or a date in one of the spellings that the docs list."""
-    return bool(NUMBER.fullmatch(text) or _LISTED.fullmatch(text))
+class Dates(NamedTuple):
+    # For each cell: a datetime if it has a time of day, the name of a month, or None if no date.
+    moments: list[date | str | None]
+    dayfirst: bool | None  # as given, or as the cells show
 
 
-def readings(text: str) -> Readings:
-    if NUMBER.fullmatch(text) and not re.fullmatch(r"(19|20)\d{6}", text):
-        number = text.replace(",", ".")
-        return number, number
-    year_first = re.match(r"\d{4}", text)
-    if not year_first and (parts := _DOTTED.search(text)):  # 3.4.2026 is in April.
-        name = _parse(text.replace(parts[0], "/".join(filter(None, parts.groups()))), True)
-        return name, name
-    name = _parse(text, day_first=False)
-    if year_first or not DAY_AND_MONTH.search(text):
-        return name, name
-    return name, _parse(text, day_first=True)
+def read_dates(texts: Sequence[str], dayfirst: bool | None) -> Dates:
+    """Read a column of texts in lower case. Only its own cells can show that the day is first."""
+    if all(text.isdecimal() and len(text) == 5 and int(text) in _SERIALS for text in texts):
+        return Dates([date(1899, 12, 30) + timedelta(int(text)) for text in texts], dayfirst)
+    cells = [_parts(text) for text in texts]
+    if dayfirst is None:
+        _require_year_last(texts, cells)
+        dayfirst = _order_shown(texts, cells)
+    moments: list[date | str | None] = []
+    for at, parts in enumerate(cells):
+        if "first" in parts:
+            if dayfirst is None and "dot" not in parts and _either_way(parts):
+                complaint = f"in {texts[at]!r} the day or the month could come first"
+                raise BadCell(at, f"{complaint}. {_SAY_THE_ORDER}")
+            order = ("month", "day") if dayfirst is False else ("day", "month")
+            parts = parts | dict(zip(order, (parts["first"], parts["second"])))
+        try:
+            moments.append(_moment(parts) if parts else None)
+        except ValueError as error:
+            read = f", with dayfirst={dayfirst}" if "first" in parts else ""
+            raise BadCell(at, f"{texts[at]!r} is not a date{read}: {error}") from None
+    return Dates(moments, dayfirst)
 
 
-def _parse(text: str, day_first: bool) -> str:
-    """The ISO name of a day or a month, or else the text in lower case."""
-    # A part that the text leaves out shows as a difference between two defaults.
-    defaults = datetime(2000, 1, 1), datetime(2004, 3, 3)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of time zones that it does not know
-            one, other = (parser.parse(text, default=at, dayfirst=day_first) for at in defaults)
-        name = iso_name(one)
-    except (ValueError, ArithmeticError):
-        # 2026-02-30 must not pass for the name of a day.
-        return text.replace("-", "/") if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else text.casefold()
-    if one.month == other.month and one.day == other.day:
-        return name if one.year == other.year else "-" + name[4:]
-    return name[:7] if (one.year, one.month) == (other.year, other.month) else text.casefold()
+def is_date(text: str) -> bool:
+    """Whether a text is spelled as a date, in any letter case."""
+    return bool(_parts(" ".join(text.casefold().split())))
+
+
+def _parts(text: str) -> Parts:
+    for spelling in _SPELLINGS:
+        found = spelling.fullmatch(text)
+        if found:
+            return {name: part for name, part in found.groupdict().items() if part}
+    return {}
+
+
+def _either_way(parts: Parts) -> bool:
+    return int(parts["first"]) != int(parts["second"])
+
+
+def _require_year_last(texts: Sequence[str], cells: Sequence[Parts]) -> None:
+    """26-04-01 is a day in 2026 to some, and in 2001 to others."""
+    short = [at for at, parts in enumerate(cells) if "first" in parts and _has_short_year(parts)]
+    if short and all(_could_begin_with_year(cells[at]) for at in short):
+        raise BadCell(
+            short[0],
+            f"in {texts[short[0]]!r} the year could come first or last. Write the year in four "
+            "digits or, if it comes last, pass dayfirst=True or dayfirst=False",
+        )
+
+
+def _has_short_year(parts: Parts) -> bool:
+    return len(parts.get("year", "")) == 2
+
+
+def _could_begin_with_year(parts: Parts) -> bool:
+    return len(parts["first"]) == 2 and int(parts["second"]) <= 12 and int(parts["year"]) <= 31
+
+
+def _order_shown(texts: Sequence[str], cells: Sequence[Parts]) -> bool | None:
+    """True if a cell such as 13/04 shows that the day comes first, False if the month does."""
+    shown = {}
+    for at, parts in enumerate(cells):
+        if "first" in parts and max(int(parts["first"]), int(parts["second"])) > 12:
+            shown[int(parts["first"]) > 12] = at
+    if len(shown) > 1:
+        complaint = f"the column has both {texts[shown[True]]!r} and {texts[shown[False]]!r}"
+        raise BadCell(max(shown.values()), f"{complaint}; write all its dates in one way")
+    return next(iter(shown), None)
+
+
+def _moment(parts: Parts) -> date | str:
+    year = int(parts.get("year", NO_YEAR))
+    if _has_short_year(parts):
+        year += 2000 if year < 69 else 1900  # as in strptime
+    written = parts["month"]
+    month = int(written) if written.isdecimal() else _MONTHS.index(written[:3]) + 1
+    if "day" not in parts:
+        return f"{year:04}-{month:02}"
+    day = date(year, month, int(parts["day"]))
+    if "hour" not in parts:
+        return day
+    hour = int(parts["hour"])
+    if "half" in parts:
+        hour = hour % 12 + (12 if parts["half"] == "p" else 0)
+    zone = parts.get("zone", "")
+    offset = "Z" if zone.isalpha() else zone
+    return datetime.combine(day, time.fromisoformat(f"{hour:02}{parts['rest']}{offset}"))

@@ -1,213 +1,144 @@
-"""Giving each period one name, however a table spells it.
+"""Giving each period one name, from its own column alone.
 
-A date such as ``03/04/2026`` keeps that form while nothing shows whether the day or the month comes
-first: a guess could later collide with the true date of another period.
+A day is named ``2026-03-04``, or ``--03-04`` if it has no year. A time adds ``T14:00:00``, and is
+named in UTC if it has a zone. A midnight without a zone has the name of its day.
 """
 
 import re
-import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time
+from typing import Any, Literal, NamedTuple
 
-from cbai._tables.dates import DAY_AND_MONTH, NUMBER, Readings, is_listed, readings
+import numpy as np
+
+from cbai._tables.dates import NO_YEAR, read_dates
 from cbai._tables.labels import plain_name
 from cbai._tables.numbers import BadCell
 
-_DATED = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.+]+)?")
-_YEARLESS = re.compile(r"--\d\d-\d\d(?:T[\d:.+]+)?")
-_UNDECIDED = re.compile(r"\d\d/\d\d(?:/\d{4})?(?: [\d:.+]+)?")
-_MIDNIGHT_SOMEWHERE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:(?:00|15|30):00\+00:00")
-_SERIALS = range(43_831, 49_310)  # 2020 to 2034, as a spreadsheet counts days
+Kind = Literal["days", "times", "numbers", "text"]
+
+_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
+_DAY = r"\d{4}-\d\d-\d\d"
+# The forms of names, each with its kind. Names of two forms could stand for one period.
+FORMS: dict[str, tuple[str, Kind]] = {
+    "days": (_DAY, "days"),
+    "days without a year": (r"--\d\d-\d\d", "days"),
+    "times": (_DAY + r"T[\d:.]+", "times"),
+    "times with a zone": (_DAY + r"T[\d:.]+\+00:00", "times"),
+    "times without a year": (r"--\d\d-\d\dT[\d:.+]+", "times"),
+    "months": (r"\d{4}-(0[1-9]|1[0-2])", "text"),
+    "numbers": (_NUMBER.pattern, "numbers"),
+    "text": (r"(?s:.*)", "text"),
+}
 
 
-def period_names(cells: Sequence[Any], known: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The name of each cell, and the distinct names in time order.
+class Periods(NamedTuple):
+    """The distinct periods of a column. Their order never depends on that of the rows."""
 
-    A period that is `known` from an earlier table keeps the name that it has there.
-    """
-    texts = [" ".join(plain_name(cell).split()) for cell in cells]
-    if all(int(text) in _SERIALS for text in texts if text.isdecimal() and len(text) < 8):
-        texts = [_from_serial(text) for text in texts]
-    listed = [text if is_listed(text) else "" for text in texts]
-    names, moments = (
-        [name or text.casefold() for name, text in zip(found, texts)]
-        for found in _read_dates(listed, known)
-    )
-    told = set(known)
-    if not all(listed) and any(is_listed(name) or _YEARLESS.fullmatch(name) for name in told):
-        # Saved studies may hold whatever dateutil made of an unlisted spelling.
-        names = _renamed(names, _read_dates(texts, known)[0], told)
-    names = _renamed(names, [_in_utc(cell) for cell in cells], told)
-    names = _renamed(names, _local_days(names, known), told)
-    by_name = dict(zip(names, moments))
-    return names, _sorted_by(by_name) or list(by_name)
+    names: list[str]  # in time order if `ordered`, and else sorted as text
+    kind: Kind
+    ordinals: np.ndarray | None  # of days: each one's number in the calendar
+    ordered: bool  # whether the names show their order; all but some text do
+    midnights: dict[str, str]  # for each cell that says midnight: its name as a day, and as a time
+    dayfirst: bool | None  # as given, or as the cells show
 
 
-def time_order(names: Sequence[str]) -> list[str] | None:
-    """The names of periods sorted in time, or None if the names show no order."""
-    both = {name: readings(name) if _UNDECIDED.fullmatch(name) else (name, name) for name in names}
-    month_first, day_first = (_sorted_by({n: both[n][side] for n in both}) for side in (0, 1))
-    return month_first if month_first == day_first else None
+def read_periods(cells: Sequence[Any], dayfirst: bool | None) -> tuple[list[str], Periods]:
+    """The name of each cell, and the distinct periods."""
+    texts = [_text(cell) for cell in cells]
+    moments, dayfirst = read_dates(texts, dayfirst)
+    clocked = [moment for moment in moments if isinstance(moment, datetime)]
+    midnights = {_day_name(at): _time_name(at) for at in clocked if at.time() == time()}
+    by_day = all(moment.time() == time() for moment in clocked)
+    names = [_name(text, moment, by_day) for text, moment in zip(texts, moments)]
+    forms = forms_of(names)
+    if len(forms) > 1:
+        (form, first), (other, at) = list(forms.items())[:2]
+        complaint = f"the column mixes {form}, such as {texts[first]!r}, with {other}"
+        raise BadCell(at, f"{complaint}, such as {texts[at]!r}; periods must be of one kind")
+    form = next(iter(forms), "text")
+    kind = FORMS[form][1]
+    in_order = _sorted(set(names), form)
+    ordinals = _ordinals(in_order) if kind == "days" else None
+    ordered = form != "text" or _numbered(in_order)
+    return names, Periods(in_order, kind, ordinals, ordered, midnights, dayfirst)
 
 
-def _renamed(names: list[str], others: Sequence[str], told: set[str]) -> list[str]:
-    """Each name, or the other name of that period if it was told under the other only."""
-    return [
-        other if other in told and own not in told else own for own, other in zip(names, others)
-    ]
+def forms_of(names: Sequence[str]) -> dict[str, int]:
+    """The forms among these names, each with the position of its first."""
+    forms: dict[str, int] = {}
+    for at, name in enumerate(names):
+        form = next(form for form in FORMS if re.fullmatch(FORMS[form][0], name))
+        forms.setdefault(form, at)
+    # Among times, the name of a day is that of its midnight.
+    if "times" in forms or "times with a zone" in forms:
+        forms.pop("days", None)
+    if "times without a year" in forms:
+        forms.pop("days without a year", None)
+    return forms
 
 
-def _from_serial(text: str) -> str:
-    is_serial = text.isdecimal() and len(text) == 5
-    return str(date(1899, 12, 30) + timedelta(int(text))) if is_serial else text
+def _text(cell: Any) -> str:
+    text = cell.isoformat() if isinstance(cell, date) else plain_name(cell)
+    return " ".join(text.casefold().split())
 
 
-def _in_utc(cell: Any) -> str:
-    """The instant of a time that has a zone, or else ""."""
-    with suppress(ValueError, OverflowError):
-        if (moment := datetime.fromisoformat(str(cell))).tzinfo:
-            return moment.astimezone(UTC).isoformat()
-    return ""
+def _name(text: str, moment: date | str | None, by_day: bool) -> str:
+    if moment is None:
+        return text.replace(",", ".") if _NUMBER.fullmatch(text) else text
+    if isinstance(moment, str):
+        return moment
+    if isinstance(moment, datetime) and not by_day:
+        return _time_name(moment)
+    return _day_name(moment)
 
 
-def _local_days(names: list[str], known: Sequence[str]) -> list[str]:
-    """Where periods are days, the day whose midnight each UTC time is. Other names stay."""
-    day_of = {name: name for name in (*names, *known)}
-    for name in filter(_MIDNIGHT_SOMEWHERE.fullmatch, day_of):
-        # Zones run from about 10 hours behind UTC to 13 ahead.
-        day_of[name] = str((datetime.fromisoformat(name) + timedelta(hours=13)).date())
-    if any(len({day_of[name] for name in own}) < len(set(own)) for own in (names, known)):
-        return names  # Two periods share a day.
-    days = [day_of[name] for name in names]
-    # One day, and then one time later on that day, is also how a study by the hour begins.
-    if set(days) == set(known) and len(known) == 1 and names[0].startswith(f"{known[0]}T"):
-        warnings.warn(
-            f"{names[0]} is taken as a new period. If it is the midnight of {known[0]} in another "
-            "time zone, its rows now count twice: pass the whole table to cbai.analyze",
-            stacklevel=6,
-        )
-        return names
-    return days
+def _day_name(moment: date) -> str:
+    return _without_false_year(moment.isoformat()[:10])
 
 
-def _read_dates(texts: Sequence[str], known: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Each text's name, and the moment by which it is sorted."""
-    own = list(map(readings, texts))
-    dated = [name for name in known if _DATED.fullmatch(name)]
-    sure = [first for first, second in own if first == second and _DATED.fullmatch(first)]
-    days = sorted(map(_day, dated + sure))
-    own = [(_with_year(at, a, days), _with_year(at, b, days)) for at, (a, b) in enumerate(own)]
-    undecided = {name: readings(name) for name in known if _UNDECIDED.fullmatch(name)}
-
-    order = _order_shown(texts, own)
-    if order is None:
-        order = _order_near(own, dated, max)
-    if order is None:
-        order = _order_near(list(undecided.values()), dated, min)
-    if order is None:
-        names = _without_order(texts, own, undecided, known)
-        order = min((0, 1), key=lambda side: _span([both[side] for both in own]))
-    else:
-        earlier = {both[order]: name for name, both in undecided.items()}
-        names = [earlier.get(both[order], both[order]) for both in own]
-    # A day that was told without its year keeps that name, for the year that is nearest.
-    yearless = {_with_year(0, name, days): name for name in known if _YEARLESS.fullmatch(name)}
-    return [yearless.get(name, name) for name in names], [both[order] for both in own]
+def _time_name(moment: datetime) -> str:
+    if moment.tzinfo:
+        return _without_false_year(moment.astimezone(UTC).isoformat())
+    return _without_false_year(moment.isoformat().removesuffix("T00:00:00"))
 
 
-def _day(name: str) -> int:
-    return date.fromisoformat(re.sub("^-", "2000", name)[:10]).toordinal()
+def _without_false_year(name: str) -> str:
+    return re.sub(f"^{NO_YEAR:04}", "-", name)
 
 
-def _span(names: Sequence[str]) -> int:
-    days = [_day(name) for name in names if _DATED.fullmatch(name) or _YEARLESS.fullmatch(name)]
-    return max(days, default=0) - min(days, default=0)
+def _sorted(names: set[str], form: str) -> list[str]:
+    if form == "numbers":
+        return sorted(names, key=lambda name: (float(name), name))
+    if form == "text":  # week 9 comes before week 10
+        return sorted(names, key=lambda name: (re.sub(r"\d+", _padded, name), name))
+    in_order = sorted(names)
+    if not form.endswith("without a year"):
+        return in_order
+    # Such days begin after their longest gap, which may span the new year.
+    days = np.array([date.fromisoformat(f"{NO_YEAR:04}{name[1:7]}") for name in in_order])
+    gaps = [gap.days for gap in days - np.roll(days, 1)]
+    gaps[0] += 366
+    start = int(np.argmax(gaps))
+    return in_order[start:] + in_order[:start]
 
 
-def _with_year(at: int, name: str, days: Sequence[int]) -> str:
-    """Give a date without a year the one that brings it nearest to the sorted `days`."""
-    if not days or not _YEARLESS.fullmatch(name):
-        return name
-    distances = {}
-    for year in range(date.fromordinal(days[0]).year - 1, date.fromordinal(days[-1]).year + 2):
-        with suppress(ValueError):  # 29 February
-            day = _day(dated := f"{year:04}{name[1:]}")
-            distances[dated] = max(days[0] - day, day - days[-1], 0)
-    if list(distances.values()).count(0) > 1:
-        raise BadCell(at, f"the day {name[2:]} could be in either of two years; add the year")
-    return min(distances, key=distances.__getitem__, default=name)
+def _padded(digits: re.Match[str]) -> str:
+    return digits[0].zfill(20)
 
 
-def _order_shown(texts: Sequence[str], own: Sequence[Readings]) -> int | None:
-    """1 if a cell such as 13/04 shows that the day comes first, 0 if the month does."""
-    shown = {}
-    for text in texts:
-        parts = DAY_AND_MONTH.search(text)
-        if parts and not re.match(r"\d{4}", text) and (int(parts[1]) > 12) != (int(parts[2]) > 12):
-            shown[int(int(parts[1]) > 12)] = text
-    for at, (first, second) in enumerate(own):
-        if len(shown) > 1 and first != second:
-            complaint = f"the column has both {shown[0]!r} and {shown[1]!r}"
-            raise BadCell(at, f"{texts[at]!r} could be {first} or {second}, as {complaint}")
-    return next(iter(shown)) if len(shown) == 1 else None
+def _ordinals(days: Sequence[str]) -> np.ndarray:
+    """Days without a year are taken to pass a 29 February only if it is one of them."""
+    if days[0].startswith("--"):
+        year = 2001
+        if "--02-29" in days:
+            year = 2004 if days[0] <= "--02-29" else 2003
+        days = [f"{year + 1 if day < days[0] else year}{day[1:]}" for day in days]
+    return np.array([date.fromisoformat(day).toordinal() for day in days])
 
 
-def _order_near(cells: Sequence[Readings], dated: Sequence[str], end: Callable) -> int | None:
-    """The one order that puts a doubtful cell within a week of the `end` of the `dated` periods."""
-    doubtful = [both for both in cells if both[0] != both[1] and all(map(_DATED.fullmatch, both))]
-    others = set(dated).difference(*doubtful)
-    if not others:
-        return None
-    anchor = _day(end(others))
-    near = [side for side in (0, 1) if any(abs(_day(d[side]) - anchor) <= 7 for d in doubtful)]
-    return near[0] if len(near) == 1 else None
-
-
-def _without_order(
-    texts: Sequence[str],
-    own: Sequence[Readings],
-    undecided: dict[str, Readings],
-    known: Sequence[str],
-) -> list[str]:
-    """The names when the order is open. Raises if it decides whether two periods are one."""
-    sure = {first for first, second in own if first == second}.union(known)
-    told_as = {reading: name for name, both in undecided.items() for reading in both}
-    names = []
-    for at, (first, second) in enumerate(own):
-        name = first
-        if first != second:
-            year, month, day, clock = re.split("[-T]", first.removeprefix("-") + "T", maxsplit=3)
-            name = f"{month}/{day}/{year}".rstrip("/") + f" {clock[:-1]}".rstrip()
-            if name not in undecided and (twin := sure.intersection((first, second))):
-                raise BadCell(
-                    at,
-                    f"{texts[at]!r} could be {first} or {second}, and {min(twin)} is a period "
-                    "already. Nothing shows whether the day or the month comes first; write the "
-                    "date as year-month-day",
-                )
-        elif name in told_as and name not in known:
-            raise BadCell(
-                at,
-                f"{texts[at]!r} could be the period told as {told_as[name]}, in which the day or "
-                "the month may come first. Spell it that way if it is, and else give it a name "
-                "that is not a date",
-            )
-        names.append(name)
-    return names
-
-
-def _sorted_by(moments: dict[str, str]) -> list[str] | None:
-    """Sort names by the moments that they stand for, if those are of one kind."""
-    texts = moments.values()
-    if all(map(_YEARLESS.fullmatch, texts)):
-        new_year = {"--12", "--01"} <= {text[:4] for text in texts}
-        return sorted(moments, key=lambda n: (new_year and moments[n] < "--07", moments[n]))
-    if all(map(NUMBER.fullmatch, texts)):
-        return sorted(moments, key=float)
-    year_first = all(re.fullmatch(r"\d{4}[-wq][-\d/T:.+wq]+", text) for text in texts)  # 2026-w9
-    numbered = len({re.sub(r"\d+", "#", text, count=1) for text in texts}) == 1  # week 9, week 10
-    if year_first or numbered:
-        return sorted(moments, key=lambda name: [*map(int, re.findall(r"\d+", moments[name]))])
-    return None
+def _numbered(texts: Sequence[str]) -> bool:
+    """Whether texts differ by one number, as week 9 and week 10 do, or begin with their year."""
+    if all(re.fullmatch(r"\d{4}[-wq][-\d/t:.+wq]+", text) for text in texts):
+        return True
+    return len({re.sub(r"\d+", "#", text, count=1) for text in texts}) == 1

@@ -15,7 +15,7 @@ from cbai._checks import InputError, listing, position, suggestion
 from cbai._tables.files import JOIN_THE_SHEETS, folded, read_file
 from cbai._tables.labels import identifier_names, match_labels
 from cbai._tables.numbers import BadCell, decimal_mark, read_numbers
-from cbai._tables.periods import period_names
+from cbai._tables.periods import Periods, read_periods
 
 MOST_PERIODS = 50_000
 _EMPTY = "the cell is empty, missing or NaN"
@@ -103,18 +103,15 @@ class Table:
             merged, names = pd.factorize(np.array(identifier_names(cells), object))
         return merged[codes], list(names)
 
-    def periods(self, name: str, known: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
-        """A code for each row, and each code's name, in time order where there is one.
-
-        `known` holds the names that earlier tables gave. The same period gets the same name.
-        """
+    def periods(self, name: str, dayfirst: bool | None = None) -> tuple[np.ndarray, Periods]:
+        """The distinct periods, and the position of each row's among them."""
         codes, cells = self._distinct(name)
         with self._blaming(name, codes):
             if len(cells) > MOST_PERIODS:
                 complaint = f"more than {MOST_PERIODS:,} periods; round times to days or hours"
                 raise BadCell(MOST_PERIODS, complaint)
-            names, ordered = period_names(cells, known)
-        return pd.Index(ordered, object).get_indexer(names)[codes], ordered
+            names, periods = read_periods(cells, dayfirst)
+        return pd.Index(periods.names, object).get_indexer(names)[codes], periods
 
     def numbers(self, names: Sequence[str], needed: np.ndarray | None = None) -> np.ndarray:
         """The columns as (rows, names) floats. A cell that is not `needed` may be missing: NaN."""

@@ -16,6 +16,8 @@ from tests.cases import DATA
 
 FOLDER = DATA / "format_3"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+for step in (*EXPECTED["undecided"]["told"], EXPECTED["undecided"]["next"]):
+    step["options"]["dayfirst"] = True  # the upgrade step
 STUDIES = [name for name in EXPECTED if name != "checkpoint"]
 
 

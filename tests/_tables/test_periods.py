@@ -1,189 +1,121 @@
-from contextlib import suppress
 from datetime import date, datetime
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import cbai
-from cbai._tables.periods import time_order
-from tests.cases import KNOWN, column, strictly
+from tests.cases import column
+
+
+def periods_of(cells, dayfirst=None):
+    return column(cells).periods("x", dayfirst)[1]
 
 
 @pytest.mark.parametrize(
     "cell",
     [
         *("2026-03-04", "2026/3/4", "20260304", 20260304, "2026-03-04T00:00:00Z", "4.3.2026"),
-        *("4 March 2026", "Wed, March 4th, 2026", "04-Mar-26", "Mar 4", "4.3.", "2026.03.04"),
-        *("03/04/2026", "04/03/2026", "3/4/26 12:00 AM", "04-03-2026 00:00", "3/4"),
-        *("4. 3. 2026", "2026. 3. 4.", "04 03 2026", 46085),
+        *("4 March 2026", "Wed, March 4th, 2026", "04-Mar-26", "2026.03.04", "4.3.26"),
+        *("4. 3. 2026", "2026. 3. 4.", 46085, "Mar. 4, 2026 12:00 AM"),
         *(date(2026, 3, 4), datetime(2026, 3, 4), pd.Timestamp("2026-03-04", tz="Asia/Tokyo")),
     ],
     ids=str,
 )
 def test_a_day_has_one_name(cell):
-    assert column([cell]).periods("x", ["2026-03-02", "2026-03-03"])[1] == ["2026-03-04"]
+    periods = periods_of([cell])
+    assert (periods.names, periods.kind) == (["2026-03-04"], "days")
+
+
+@pytest.mark.parametrize("cell", ["04/03/2026", "4/3/26 12:00 AM", "04-03-26", "04 03 2026"])
+def test_dayfirst_settles_what_the_column_leaves_open(cell):
+    assert periods_of([cell], dayfirst=True).names == ["2026-03-04"]
+    assert periods_of([cell], dayfirst=False).names == ["2026-04-03"]
+    with pytest.raises(cbai.InputError, match="row 0, column 'x': .*dayfirst=True"):
+        periods_of([cell])
 
 
 @pytest.mark.parametrize(
-    ("cells", "known", "names", "codes"),
+    ("cells", "names", "kind"),
     [
-        (["13/04/2026", "03/04/2026"], [], ["2026-04-03", "2026-04-13"], [1, 0]),
-        (["04/13/2026", "03/04/2026"], [], ["2026-03-04", "2026-04-13"], [1, 0]),
-        (["01/05/2026", "2/4/26", "02/04/2026"], [], ["02/04/2026", "01/05/2026"], [1, 0, 0]),
-        (["13/04/2026", "3/4/2026"], ["03/04/2026"], ["03/04/2026", "2026-04-13"], [1, 0]),
-        (["Jan 2", "30 Dec"], [], ["--12-30", "--01-02"], [1, 0]),
-        (["Jan 2", "2025-12-30"], [], ["2025-12-30", "2026-01-02"], [1, 0]),
-        (["2026-03-03", "Mar 4"], ["--03-03"], ["--03-03", "2026-03-04"], [0, 1]),
-        (["April 2026", "2026-03"], [], ["2026-03", "2026-04"], [1, 0]),
-        (["2026-03-03 14:00", "2026-03-03"], [], ["2026-03-03", "2026-03-03T14:00:00"], [1, 0]),
-        ([10, "9", 9.0], [], ["9", "10"], [1, 0, 0]),
-        (["Week 10", "week  9", "week 10"], [], ["week 9", "week 10"], [1, 0, 1]),
-        (["2026-W10", "2026-W9"], [], ["2026-w9", "2026-w10"], [1, 0]),
-        (["2026-02-30"], [], ["2026/02/30"], [0]),
+        (["03/04/2026", "13/04/2026"], ["2026-04-03", "2026-04-13"], "days"),
+        (["3/4/26", "04/13/26"], ["2026-03-04", "2026-04-13"], "days"),
+        (["30 Dec", "Jan 2", "3.1."], ["--12-30", "--01-02", "--01-03"], "days"),
+        (["2026-03", "April 2026", "5/2026"], ["2026-03", "2026-04", "2026-05"], "text"),
+        (["2026-03-03", "3 Mar 2026 2:00 PM"], ["2026-03-03", "2026-03-03T14:00:00"], "times"),
         (
-            ["2026-03-04T10:00+01:00", "4 Mar 2026 9:00 UTC"],
-            [],
-            ["2026-03-04T09:00:00+00:00"],
-            [0, 0],
+            ["2026-03-04T00:00+01:00", "4 Mar 2026 9:00 UTC"],
+            ["2026-03-03T23:00:00+00:00", "2026-03-04T09:00:00+00:00"],
+            "times",
         ),
-        (["Monday", "launch", "May"], [], ["monday", "launch", "may"], [0, 1, 2]),
+        ([9.0, "9,5", 10], ["9", "9.5", "10"], "numbers"),
+        (["week  9", "Week 10"], ["week 9", "week 10"], "text"),
+        (["2025-W52", "2026-W9", "2026-W10"], ["2025-w52", "2026-w9", "2026-w10"], "text"),
     ],
 )
-def test_periods_come_in_time_order(cells, known, names, codes):
-    found = column(cells).periods("x", known)
-    assert (found[1], list(found[0])) == (names, codes)
+def test_periods_come_in_time_order(cells, names, kind):
+    codes, periods = column(cells[::-1]).periods("x")
+    assert (periods.names, periods.kind, periods.ordered) == (names, kind, True)
+    assert list(codes[::-1]) == list(range(len(cells)))
 
 
 @pytest.mark.parametrize(
-    ("cells", "known", "message"),
+    ("cells", "apart"),
     [
-        (["03/04/2026", "2026-03-04"], [], "could be 2026-03-04 or 2026-04-03"),
-        (["03/04/2026"], ["2026-04-03"], "could be 2026-03-04 or 2026-04-03"),
-        (["2026-03-04"], ["03/04/2026"], "could be the period told as 03/04/2026"),
-        (["03/04/2026", "13/04/2026", "04/14/2026"], [], "has both"),
-        (["Mar 3"], ["2025-01-01", "2026-06-01"], "add the year"),
+        (["2026-02-27", "2026-03-02"], 3),
+        (["Dec 30", "Jan 2"], 3),
+        (["Feb 28", "Mar 1"], 1),
+        (["Dec 31", "Feb 29", "Mar 1"], 61),
     ],
 )
-def test_a_doubtful_date_is_refused_where_it_matters(cells, known, message):
-    with pytest.raises(cbai.InputError, match=f"row 0, column 'x': .*{message}"):
-        column(cells).periods("x", known)
-
-
-@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d/%m"])
-@pytest.mark.parametrize("start", ["2026-04-05", "2026-12-20"])
-def test_daily_tables_give_each_day_one_name_of_its_own(spelling, start):
-    days, known = pd.date_range(start, periods=45).strftime(spelling), []
-    for day in days:
-        [name] = column([day]).periods("x", known)[1]
-        assert name not in known
-        known.append(name)
-        assert column([day]).periods("x", known)[1] == [name]
-    assert column(days).periods("x", known)[1] == known
+def test_days_are_counted_by_the_calendar(cells, apart):
+    ordinals = periods_of(cells).ordinals
+    assert ordinals[-1] - ordinals[0] == apart
 
 
 @pytest.mark.parametrize(
-    "names",
+    ("cells", "dayfirst", "message"),
     [
-        ["2026-03-09", "2026-03-09T14:00:00", "2026-03-10"],
-        ["--12-31", "--01-01"],
-        ["9", "10"],
-        ["week 9", "week 10"],
-        ["03/04/2026", "04/04/2026"],
-        ["launch"],
+        (["26-04-01", "26-04-13"], None, "year in four digits"),
+        (["26/04/01"], None, "year in four digits"),
+        (["26.04.01"], None, "year in four digits"),
+        (["26-04-01"], False, "not a date, with dayfirst=False"),
+        (["04/13/2026"], True, "not a date, with dayfirst=True"),
+        (["2026-02-30"], None, "not a date"),
+        (["03/04/2026", "2026-03-04"], None, "dayfirst="),
+        (["13/04/2026", "04/14/2026"], None, "has both"),
+        (["2026-03-03", "Mar 4"], None, "mixes days.* without a year"),
+        (["2026-03-03", "n/a"], None, "mixes days.* with text"),
+        ([1, "launch"], None, "mixes numbers"),
+        (["2026-03-03 10:00", "2026-03-03 10:00Z"], None, "with a zone"),
     ],
 )
-def test_names_are_sorted_in_time(names):
-    assert time_order(names[::-1]) == names
+def test_a_doubtful_column_is_refused(cells, dayfirst, message):
+    with pytest.raises(cbai.InputError, match=f"column 'x': .*{message}"):
+        periods_of(cells, dayfirst)
 
 
-@pytest.mark.parametrize("names", [["monday", "tuesday"], ["02/04/2026", "01/05/2026"]])
-def test_some_names_show_no_order(names):
-    assert time_order(names) is None
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%a %d %B %Y", "%Y%m%d"])
+def test_every_day_of_a_leap_year_is_read_as_it_was_written(spelling):
+    days = pd.date_range("2028-01-01", "2028-12-31")
+    periods = periods_of(days.strftime(spelling), dayfirst="%m/%d" not in spelling)
+    assert periods.names == list(days.strftime("%Y-%m-%d"))
 
 
-UNLISTED = [
-    ["Mar 2-8", "Mar 9-15", "Mar 30-Apr 5"],
-    ["Apr 6-12, 2026", "13-19 Apr"],
-    list(pd.period_range("2026-05-04", periods=3, freq="W")),
-    ["2026-06-04 10:00 GMT+0100", "Fri Jun 12 2026 00:00:00 GMT+0200 (CEST)"],
-    ["2026-07-04 10:00 EST", "2026-07-04 10:00 PST"],
-    ["14th of August 2026", "2026-08-15T10"],
-]
-
-
-def summaries(days):
-    return pd.DataFrame(
-        [{"day": day, "arm": arm, "users": 50, "f": 0.5} for day in days for arm in "ab"]
-    )
-
-
-def tell(study, days):
-    return study.tell(summaries(days), count="users", period="day")
-
-
-def assert_not_counted_again(study, days):
-    before = study.result().samples
-    with suppress(cbai.InputError):
-        tell(study, days)
-    assert study.result().samples == before
-
-
-@pytest.mark.parametrize("cells", UNLISTED, ids=lambda cells: str(cells[0]))
-@pytest.mark.parametrize("known", [[], ["2026-03-01"]])
-def test_other_spellings_stay_text(cells, known):
-    assert column(cells).periods("x", known)[1] == [str(cell).lower() for cell in cells]
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Mar 2-8", "Mar 9-15", "Mar 30-Apr 5"],
+        ["2026-07-04 10:00 EST", "2026-07-04 10:00 PST"],
+        ["launch", "marketing 2", "May"],
+    ],
+)
+def test_other_spellings_stay_text_in_one_order(cells):
+    periods = periods_of(cells[::-1])
+    assert periods.names == periods_of(cells).names == [cell.lower() for cell in cells]
+    assert (periods.kind, periods.ordered) == ("text", False)
 
 
 def test_weeks_of_pandas_have_an_order():
-    weeks = list(map(str, UNLISTED[2]))
-    assert column(UNLISTED[2][::-1]).periods("x")[1] == time_order(weeks[::-1]) == weeks
-
-
-OSLO = pd.date_range("2026-03-27", periods=5, tz="Europe/Oslo")  # Summer time begins among these.
-
-
-def test_periods_in_a_study_saved_by_release_0_2_still_match():
-    """That release saved the file after `tell` of UNLISTED, without the PST, and of OSLO."""
-    study = cbai.Study.load(Path(__file__).with_name("periods_v2.json"))
-    for cells in [*UNLISTED, OSLO, OSLO.tz_convert("UTC")]:
-        for some in (cells, cells[:1], cells[1:2]):
-            assert_not_counted_again(study, some)
-    assert tell(study, ["Mar 16-22"]) == 100
-
-
-@strictly
-@pytest.mark.parametrize(
-    "zone",
-    ["Europe/Oslo", "Europe/London", "America/Los_Angeles", "Asia/Kolkata", "Pacific/Auckland"],
-)
-def test_midnights_are_the_same_periods_in_another_zone(zone):
-    local = OSLO.tz_localize(None).tz_localize(zone)
-    utc = local.tz_convert("UTC")
-    for first, then in [
-        (local, utc),
-        (utc, local),
-        (local, utc.astype(str)),
-        (utc, local.astype(str)),
-    ]:
-        known = column(first[:3]).periods("x")[1]
-        assert column(then[1:2]).periods("x", known)[1] == known[1:2]
-        later = column(then).periods("x", known)[1]
-        assert later[:3] == known and len(later) == 5
-        assert column(first).periods("x", later)[1] == column(then).periods("x", later)[1] == later
-
-
-def test_one_midnight_is_not_counted_again_in_utc():
-    tell(study := cbai.Study(KNOWN), OSLO[:1])
-    assert_not_counted_again(study, OSLO[:1].tz_convert("UTC"))
-
-
-@pytest.mark.parametrize(
-    ("start", "step"), [(0, "h"), (22, "h"), (0, "6h"), (0, "12h"), (12, "12h")]
-)
-def test_hours_told_one_by_one_are_not_taken_for_midnights(start, step, recwarn):
-    known = []
-    for hour in pd.date_range(f"2026-03-04 {start}:00", periods=8, freq=step, tz="UTC"):
-        known += column([hour]).periods("x", known)[1]
-    assert len(set(known)) == 8
-    assert len(recwarn) == (start == 0 and step != "12h")
+    weeks = pd.period_range("2026-05-04", periods=3, freq="W")
+    periods = periods_of(weeks[::-1])
+    assert periods.ordered and periods.names == list(map(str, weeks))

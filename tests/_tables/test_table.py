@@ -82,7 +82,7 @@ def test_a_polars_frame():
     assert_same_result(result_of(frame), result_of(CLEAN))
     midnight = pd.Timestamp("2026-03-04", tz="Europe/Oslo").to_pydatetime()
     days = polars.DataFrame({"day": [midnight]}, {"day": polars.Datetime("us", "Europe/Oslo")})
-    assert open_table(days, ["day"]).periods("day")[1] == ["2026-03-04"]
+    assert open_table(days, ["day"]).periods("day")[1].names == ["2026-03-04"]
     with pytest.raises(cbai.InputError, match="row 1, column 'f': the cell is empty"):
         result_of(polars.DataFrame({"arm": ["a", "b"], "f": [1.5, None]}), PLAIN)
     with pytest.raises(cbai.InputError, match="LazyFrame"):
