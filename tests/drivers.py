@@ -113,3 +113,9 @@ def assert_same_numbers(one, other, rtol=1e-9):
 
 def has_note(result, words):
     return any(words in note for note in result.notes)
+
+
+def assert_withheld(result, words):
+    assert any(words in reason for reason in result.withheld), result.withheld
+    assert result.best == {} and not result.certified
+    assert set(result.shortfall.values()) == {np.inf}

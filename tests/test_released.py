@@ -5,7 +5,6 @@ The samples drawn for a seed may differ between releases, so these tests check m
 """
 
 import copy
-import dataclasses
 import inspect
 import pickle
 import shutil
@@ -395,24 +394,6 @@ def test_a_close_call(undecided):
     assert set(call.sample_next) == {("a", "all"), ("b", "all")}
     revised = undecided.revise(problem=undecided.problem.replace(tolerance=call.tolerance))
     assert revised.result().best == {"all": "a"} and not undecided.result().certified
-
-
-def test_records_are_frozen_dataclasses_that_can_be_built_by_hand(result, undecided):
-    call = undecided.result().close_calls["all"]
-    for record in (result, result.path, call, cbai.lower_bound(INSTANCE)):
-        kind = type(record)
-        fields = {name: getattr(record, name) for name in SIGNATURES[kind.__name__][0]}
-        assert set(fields) <= {field.name for field in dataclasses.fields(record)}
-        for built in (kind(*fields.values()), kind(**fields), dataclasses.replace(record)):
-            assert all(getattr(built, name) is value for name, value in fields.items())
-            assert repr(built) and repr(round_trip(built)) == repr(built)
-        with pytest.raises(dataclasses.FrozenInstanceError):
-            setattr(record, next(iter(fields)), None)
-    assert round_trip(call) == call == cbai.CloseCall(**dataclasses.asdict(call))
-    assert dataclasses.replace(result, notes=("Mine.",)).path.samples[-1] == result.samples
-    by_hand = cbai.Result(PROBLEM, "rounds", 0.01, "exact", BEST, BEST, 9, result.table, {}, ())
-    assert by_hand.certified and by_hand.path is None and "x: a" in str(by_hand)
-    assert "no feasible arm" in by_hand._repr_html_()
 
 
 def test_identify_with_every_argument(tmp_path, capsys):

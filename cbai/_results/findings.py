@@ -1,14 +1,14 @@
 """The fields of a result. Its text, plots and report are drawn from these alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cbai._model.problem import Problem, model_of
+from cbai._model.problem import Problem
 from cbai._results.close_calls import CloseCall
 from cbai._results.path import Path
 
@@ -37,16 +37,17 @@ class Findings:
     table: pd.DataFrame
     close_calls: dict[Any, CloseCall]
     notes: tuple[str, ...]
-    capped: bool = False
-    misfit: bool = False
-    pending: int = 0
-    rounds: int | None = None
-    _path: Path | Callable[[], Path | None] | None = None
-    shortfall: dict[Any, float] = field(default_factory=dict)
-    differences: pd.DataFrame = field(default_factory=pd.DataFrame)
-    spent: float = 0.0
-    budget: float | None = None
-    _details: Details | None = None
+    capped: bool
+    misfit: bool
+    pending: int
+    rounds: int | None
+    _path: Path | Callable[[], Path | None] | None
+    shortfall: dict[Any, float]
+    differences: pd.DataFrame
+    spent: float
+    budget: float | None
+    _details: Details
+    withheld: tuple[str, ...]
 
     @property
     def certified(self) -> bool:
@@ -58,8 +59,4 @@ class Findings:
 
 
 def details_of(result: Findings) -> Details:
-    """A result that was built by hand has none, so nothing is known of its differences."""
-    model = model_of(result.problem)
-    unknown = np.broadcast_to(np.nan, (3, *model.comparisons.applies.shape))
-    first = model.offered.reshape(model.shape).argmax(axis=1)
-    return result._details or Details(first, unknown[..., 0], unknown[..., 1:], model.ranges, ())
+    return result._details

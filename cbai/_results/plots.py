@@ -182,7 +182,7 @@ def plot_allocation(source: Result | Bound, *, ax: "Axes | None" = None) -> "Axe
     if isinstance(source, Result):
         amounts, unit = np.zeros(problem.shape, int), "samples"
         amounts.flat[model_of(problem).offered] = source.table["n"]
-        _flag_misfit(ax, source)
+        _flag_if_void(ax, source)
     else:
         amounts, unit = source.weights, f"share of {'spend' if np.ptp(problem.cost) else 'samples'}"
     n_covariates, n_arms = problem.shape
@@ -240,10 +240,12 @@ def plot_progress(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     if len(covariates) <= _MOST_NAMED:
         names = [labelled_answer(result, covariate) for covariate in covariates]
         _legend(ax, lines, names, loc="upper left", bbox_to_anchor=(1, 1))
-    _flag_misfit(ax, result)
+    _flag_if_void(ax, result)
     return ax
 
 
-def _flag_misfit(ax: "Axes", result: Result) -> None:
+def _flag_if_void(ax: "Axes", result: Result) -> None:
     if result.misfit:
         ax.set_title("the linear model does not fit")
+    elif result.withheld:
+        ax.set_title("the answer is withheld")

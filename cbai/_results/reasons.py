@@ -22,6 +22,8 @@ def explain_arms(
         j, i = divmod(pair, len(model.arms))
         if verdict.misfit:
             yield "open", "the linear model does not fit, so its estimates are void"
+        elif verdict.withheld:
+            yield "open", "the answer is withheld"
         elif np.isnan(estimates[pair, 0]) and not certified[j]:
             yield "open", "no estimate yet"
         elif i == verdict.leaders[j]:

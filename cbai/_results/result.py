@@ -27,6 +27,9 @@ class Result(Findings):
         Today's estimate for every covariate, certified or not. With no data it is the first arm.
     certified : bool
         Whether every covariate is in `best`.
+    withheld : tuple of str
+        Why the samples themselves are suspect, and what to do: a split that is off its shares, say.
+        With any reason, `best` is empty, every shortfall is infinite, and no estimate has bounds.
     shortfall : dict
         By covariate, an x such that the leader meets every limit and is within x of the best, under
         the same guarantee as `best`. Infinite until that can be said.
@@ -38,7 +41,7 @@ class Result(Findings):
         Those in a round that is not complete, which are not evidence yet.
     guarantee : str
         ``"exact"`` (proved), ``"approximate"`` (some noise was estimated, a range was only assumed,
-        or a note says that the data are not as the proof needs) or ``"heuristic"`` (a threshold
+        or the answer is withheld) or ``"heuristic"`` (a threshold
         that does not keep the error rate below δ in every case).
     table : DataFrame
         A row for each pair on offer: ``covariate``, ``arm``, ``n``, ``status`` (best, out or open),
@@ -53,7 +56,7 @@ class Result(Findings):
         Each arm's mean minus that of the control or, without one, the leader, taken within rounds:
         ``covariate``, ``arm``, ``metric``, ``difference``, and bounds ``low`` and ``high``.
     close_calls : dict
-        A :class:`CloseCall` for each undecided covariate.
+        A :class:`CloseCall` for each undecided covariate, unless the answer is withheld.
     misfit : bool
         Whether the data contradict the linear model. If so, nothing is certified.
     capped : bool
@@ -110,9 +113,13 @@ def build_result(
     budget: float,
     path: Path | Callable[[], Path | None] | None,
     notes: tuple[str, ...] = (),
+    withheld: tuple[str, ...] = (),
 ) -> Result:
     """`capped` says that no more samples could be taken."""
-    model, verdict = model_of(problem), method.verdict()
+    model = model_of(problem)
+    verdict = method.verdict()
+    if withheld:
+        verdict = verdict._replace(withheld=withheld, guarantee="approximate")
     table, differences, details, means = build_tables(model, verdict, method, problem.control)
     leaders, certified = model.answers(verdict.leaders), verdict.certified
     return Result(
@@ -124,16 +131,17 @@ def build_result(
         leaders=leaders,
         samples=int(verdict.counts.sum()),
         table=table,
-        close_calls={} if verdict.misfit else close_calls(model, verdict, means),
+        close_calls={} if verdict.void else close_calls(model, verdict, means),
         notes=(*notes, *verdict.notes),
-        capped=bool(capped and not certified.all() and not verdict.misfit),
+        capped=bool(capped and not certified.all() and not verdict.void),
         misfit=verdict.misfit,
         pending=verdict.pending,
         rounds=verdict.rounds,
-        _path=path,
         shortfall=dict(zip(model.covariates, shortfalls(verdict).tolist())),
         differences=differences,
         spent=float(model.spend(verdict.counts)),
         budget=None if budget == np.inf else budget,
+        withheld=withheld,
+        _path=path,
         _details=details,
     )

@@ -22,6 +22,8 @@ def labelled_answer(result: Findings, covariate: Any) -> str:
     arm = result.best.get(covariate)
     if result.misfit:
         said = "no answer: the linear model does not fit"
+    elif result.withheld:
+        said = "no answer: it is withheld"
     elif arm is None:
         said = "no feasible arm" if covariate in result.best else "undecided"
     else:
@@ -58,7 +60,7 @@ def _templates(escaped: bool) -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.tests.update(finite=math.isfinite, warning=lambda note: note.startswith("WARNING"))
+    templates.tests.update(finite=math.isfinite)
     helpers = labelled_answer, formats.counted, formats.in_a_row, formats.relative
     templates.globals.update({helper.__name__: helper for helper in helpers})
     return templates
@@ -89,7 +91,9 @@ def as_html(result: Findings) -> str:
         style = "margin:.5em 0 .1em" + ";font-weight:bold" * (not line.endswith("."))
         style = "margin:0 0 0 2em;display:list-item" if line.startswith("    ") else style
         lines.append(f'<p style="{style}">{as_text(line)}</p>')
-    edge = "#d55e00" if result.misfit else "#009e73" if result.certified else "#e69f00"
+    edge = "#009e73" if result.certified else "#e69f00"
+    if result.misfit or result.withheld:
+        edge = "#d55e00"
     style = f"border-left:4px solid {edge};padding:.1em .8em;overflow-wrap:anywhere"
     return f'<div class="cbai-result {NO_MATHS}" style="{style}">{"".join(lines)}</div>'
 

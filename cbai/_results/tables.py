@@ -68,7 +68,7 @@ def _intervals(
     first = j * len(model.arms)
     terms = contrasts(metric, first + i, None if minus is None else first + minus[j])
     gap, below, above, precision, _ = method.bound(terms)
-    unknown = np.isnan(gap) | verdict.misfit
+    unknown = np.isnan(gap) | verdict.void
     low, high = np.where(unknown, -np.inf, gap - below), np.where(unknown, np.inf, gap + above)
     found[:3, wanted] = np.clip([gap + 0.0, low, high], least[metric], most[metric])
     found[3, wanted] = np.maximum(precision, 1e-300) ** -0.5
@@ -131,7 +131,7 @@ def _side_by_side(
 def _excess(verdict: Verdict) -> np.ndarray:
     """(3, M, K, L): how far each arm is past each limit, by the bounds that the verdict used."""
     gap, below, above, _, _ = verdict.bounds
-    if verdict.misfit:
+    if verdict.void:
         below = above = np.full(gap.shape, np.inf)
     past = np.array([gap, gap - below, gap + above]) - verdict.terms.tolerance
     # The leader's terms say how far inside it is.
@@ -163,4 +163,4 @@ def shortfalls(verdict: Verdict) -> np.ndarray:
     infeasible = (terms.proved(gap, below) & ~terms.lead).any(axis=2, keepdims=True)
     worst = np.where(terms.used & terms.lead & ~infeasible, behind, 0).max(axis=(1, 2))
     feasible = verdict.proved[np.arange(len(leaders)), leaders].all(axis=1) & (leaders != NONE)
-    return np.where(feasible & (not verdict.misfit), np.maximum(worst, 0), np.inf)
+    return np.where(feasible & (not verdict.void), np.maximum(worst, 0), np.inf)

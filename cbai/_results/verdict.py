@@ -68,10 +68,16 @@ class Verdict(NamedTuple):
     rounds: int | None = None
     ranges: np.ndarray | None = None  # the model's, if the method assumed more
     periods: tuple[str, ...] = ()  # the names of the rounds that are periods
+    withheld: tuple[str, ...] = ()  # why the samples themselves are suspect
+
+    @property
+    def void(self) -> bool:
+        """Whether no bound can be trusted, so that nothing is proved."""
+        return self.misfit or bool(self.withheld)
 
     @property
     def certified(self) -> np.ndarray:
-        return np.asarray(self.proved.all(axis=(1, 2))) & (not self.misfit)
+        return np.asarray(self.proved.all(axis=(1, 2))) & (not self.void)
 
 
 class Method(Protocol):

@@ -10,6 +10,7 @@ from cbai._model.problem import Problem
 from cbai._results.result import Result
 from cbai._samples.rows import Columns
 from cbai._study.intake import announce, take_in
+from cbai._study.missing_rows import nearly_equal_split
 from cbai._study.reading import Reading
 from cbai._study.state import new_state
 
@@ -38,6 +39,9 @@ def analyze(
     back, you may call it after every period: all those looks together keep the guarantee of a
     :class:`Study`.
 
+    Without `shares`, counts that are nearly equal and yet differ by more than chance are taken as a
+    sign of lost rows, and the answer is withheld.
+
     Examples
     --------
     >>> log = {"user": [1, 2, 1, 3], "day": [1, 1, 2, 2], "arm": list("abab"), "paid": [2, 4, 3, 9]}
@@ -61,4 +65,6 @@ def analyze(
         whole_log=True,
     )
     announce(empty, state := take_in(empty, table, reading))
+    if shares is None and (reason := nearly_equal_split(state.rounds.as_of_now().ledger)):
+        state = state._replace(doubts=(reason,))
     return state.result(capped=False)

@@ -7,13 +7,14 @@ import warnings
 
 import numpy as np
 
+from cbai._checks import InputError
 from cbai._model.model import Model, Samples
 from cbai._rounds.ledger import Ledger
 from cbai._rounds.moments import COUNT, HIGH, LOW, M2, MEAN, Round, added, summarise_rows
 from cbai._rounds.rounds import Rounds
 from cbai._samples.rows import Columns, Rows
 from cbai._study.duplicates import ALL_NEW, USE_ANALYZE
-from cbai._study.missing_rows import lacking_items
+from cbai._study.missing_rows import lacking_held_items, require_items_in_periods
 from cbai._study.state import State
 
 _LARGE = 30  # samples of an arm, in a table that is a round by itself
@@ -29,7 +30,7 @@ def pool(state: State, rows: Rows) -> State:
     rounds, model = state.rounds, state.rounds.model
     if model.paired:  # These arms are compared item by item, which drift cannot harm.
         rounds.tell(Samples(rows.pairs, rows.values, rows.units))
-        return state.cleared("open items").warned("open items", _lacking(rounds, rounds.complete()))
+        return state
     counts, two = np.bincount(rows.pairs, rows.counts, model.n_pairs), min(2, len(model.arms))
     large_arms = (counts.reshape(model.shape).sum(axis=0) >= _LARGE).sum()
     owed, in_open_round = rounds.owed(), rounds.told() > 0
@@ -70,15 +71,11 @@ def _spanned(rounds: Rounds, sampled: np.ndarray) -> np.ndarray | bool:
     return bool(rank == len(geometry.basis))
 
 
-def _lacking(rounds: Rounds, blocks: np.ndarray) -> str | None:
-    pairs, _, items = rounds.all_held()
-    own = blocks[pairs]
-    return lacking_items(rounds.model, pairs[own], np.asarray(items)[own], rounds.planned)
-
-
 def end_rounds(state: State, blocks: np.ndarray, stacklevel: int = 3) -> State:
     """Close the marked blocks' open rounds, whatever they still owe."""
     rounds = state.rounds.copy()
+    if reason := lacking_held_items(rounds, blocks):
+        raise InputError(f"the round cannot end. {reason}")
     unfinished = blocks & ~rounds.complete()
     if rounds.told()[unfinished].any():
         warnings.warn(
@@ -86,9 +83,6 @@ def end_rounds(state: State, blocks: np.ndarray, stacklevel: int = 3) -> State:
             "if the reason is unrelated to their outcomes",
             stacklevel=stacklevel,
         )
-    if rounds.model.paired:
-        state = state.warned("items", _lacking(rounds, blocks)).cleared("open items")
-        state = state.warned("open items", _lacking(rounds, rounds.complete() & ~blocks))
     rounds.close(blocks)
     return state._replace(rounds=rounds)
 
@@ -105,9 +99,7 @@ def add_periods(state: State, rows: Rows, columns: Columns, names: list[str], su
     blocks = state.rounds.in_blocks(np.bincount(rows.pairs, None, model.n_pairs) > 0)
     state = end_rounds(state, blocks, stacklevel=6)
     rounds = state.rounds
-    no_plan = 0 * rounds.planned
-    if model.paired:  # An arm may lack whole periods, or some items of one.
-        state = state.warned("items", lacking_items(model, rows.pairs, rows.units, no_plan))
+    require_items_in_periods(model, rows, names)
     earlier, later = list(rounds.ledger.rounds), []
     places = {old.period: at for at, old in enumerate(earlier)}
     order = np.argsort(rows.periods, kind="stable")
@@ -115,7 +107,6 @@ def add_periods(state: State, rows: Rows, columns: Columns, names: list[str], su
         part, name = rows.take(own), names[rows.periods[own[0]]]
         if model.paired:
             new = rounds.round_of(0 * rounds.open, Samples(part.pairs, part.values, part.units))
-            state = state.warned("items", lacking_items(model, part.pairs, part.units, no_plan))
         else:
             new = summarise_rows(model, part)
         if (at := places.get(name)) is None:

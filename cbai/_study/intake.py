@@ -14,7 +14,7 @@ from cbai._samples.units import read_aggregate
 from cbai._study import grouping
 from cbai._study.duplicates import ALL_NEW, USE_ANALYZE, ToldFile, fingerprints, new_rows, place_of
 from cbai._study.held_periods import beside_held
-from cbai._study.missing_rows import arrivals_of, off_its_shares, read_shares
+from cbai._study.missing_rows import arrivals_of, read_shares
 from cbai._study.overlap import stretches
 from cbai._study.reading import Reading
 from cbai._study.running_totals import check_running_totals
@@ -51,7 +51,7 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     samples = _checked(state, samples, columns)
     if not reading.whole_log:
         state = _check_overlap(state, rows, reading, periods)
-    state = _check_shares(state, samples, shares, window)
+    state = _with_arrivals(state, samples, shares, window)
     if columns.period is None:
         state = grouping.pool(state, samples)
     else:
@@ -64,11 +64,10 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     return state._replace(summaries=state.summaries or bool((rows.counts > 1).any()))
 
 
-def announce(before: State, after: State, settled: bool = True) -> None:
-    """Issue the new warnings. Unless `settled`, not those that another arm's rows may answer."""
-    for kind, note in after.notes.items():
-        new = note.startswith("WARNING: ") and note not in before.notes.values()
-        if new and (settled or kind not in ("shares", "open items")):
+def announce(before: State, after: State) -> None:
+    """Issue the new warnings."""
+    for note in after.notes.values():
+        if note.startswith("WARNING: ") and note not in before.notes.values():
             warnings.warn(note.removeprefix("WARNING: "), stacklevel=3)
 
 
@@ -177,7 +176,7 @@ def _check_overlap(state: State, rows: Rows, reading: Reading, periods: list[str
     return state._replace(stretches=np.append(state.stretches, kept))
 
 
-def _check_shares(
+def _with_arrivals(
     state: State, samples: Rows, shares: np.ndarray | None, window: int | None
 ) -> State:
     """Counts add up over the tables, since a small loss each day shows only in the sum."""
@@ -187,5 +186,4 @@ def _check_shares(
     if not shares.any():
         return state
     arrivals[1:] += arrivals_of(model, samples, shares)
-    state = state._replace(arrivals=arrivals).cleared("shares")
-    return state.warned("shares", off_its_shares(model, *arrivals[1:]))
+    return state._replace(arrivals=arrivals)

@@ -8,9 +8,13 @@ import pandas as pd
 
 from cbai._checks import InputError, finite_array, position
 from cbai._model.model import Model
+from cbai._rounds.ledger import Ledger
+from cbai._rounds.moments import COUNT
+from cbai._rounds.rounds import Rounds
 from cbai._samples.rows import Rows
 
 _LEVEL = 1e-4  # of each test, which is repeated at every look
+_NEARLY = 0.1  # how far a count may be from an equal share, as a part of it
 _VOID = "If rows go missing by their outcome, the answer can be wrong"
 
 
@@ -46,40 +50,123 @@ def arrivals_of(model: Model, rows: Rows, shares: np.ndarray) -> np.ndarray:
 
 
 def off_its_shares(model: Model, came: np.ndarray, intended: np.ndarray) -> str | None:
-    """The likelihood ratio χ² test of the counts, in each covariate and in all together."""
+    """A reason to withhold the answer, if the counts by pair are plainly not those intended."""
+    if not intended.any():
+        return None
+    shortage = _shortage(model, _with_total(model, came), _with_total(model, intended))
+    if shortage is None:
+        return None
+    return (
+        f"The split does not match its shares (a sample ratio mismatch): {shortage}. {_VOID}. "
+        "Give cbai.analyze the whole log, with the lost rows or with the shares= that were meant."
+    )
+
+
+def nearly_equal_split(ledger: Ledger) -> str | None:
+    """Likewise where no shares are known: hardly anyone means a split of 51 to 49.
+
+    A round is set against equal shares for the arms that ran in it. It is left out if it plainly
+    had a quite different split, as the first days of a ramp do.
+    """
+    model = ledger.model
+    if model.paired or not ledger.rounds:
+        return None
+    pairs = np.concatenate([old.pairs for old in ledger.rounds])
+    counts = np.concatenate([old.moments[COUNT, :, 0] for old in ledger.rounds])
+    rounds = np.repeat(range(len(ledger.rounds)), [len(old.pairs) for old in ledger.rounds])
+    # A group is one covariate in one round.
+    groups = pd.factorize(rounds * model.shape[0] + pairs // len(model.arms))[0]
+    equal = (np.bincount(groups, counts) / np.bincount(groups))[groups]
+    is_far = np.abs(counts - equal) >= np.maximum(_NEARLY * equal, 2 * np.sqrt(equal))
+    is_kept = (np.bincount(groups, is_far) == 0)[groups]
+
+    came = _with_total(model, np.bincount(pairs, counts * is_kept, model.n_pairs))
+    intended = _with_total(model, np.bincount(pairs, equal * is_kept, model.n_pairs))
+    is_near = (np.abs(came - intended) <= _NEARLY * intended).all(axis=1, keepdims=True)
+    shortage = _shortage(model, came * is_near, intended * is_near)
+    if shortage is None:
+        return None
+    return (
+        f"The split is nearly equal, and yet off by more than chance (a sample ratio mismatch): "
+        f"{shortage}. {_VOID}. Find the lost rows or, if this split was meant, give it as shares=."
+    )
+
+
+def _with_total(model: Model, counts: np.ndarray) -> np.ndarray:
+    """Counts by pair as a row for each covariate, and a last row for all together."""
+    by_covariate = counts.reshape(model.shape)
+    return np.vstack([by_covariate, by_covariate.sum(axis=0)])
+
+
+def _shortage(model: Model, came: np.ndarray, intended: np.ndarray) -> str | None:
+    """The arm that lacks most, if any row fails the likelihood ratio χ² test."""
     from scipy.special import chdtrc, kl_div
 
-    by_covariate = (counts.reshape(model.shape) for counts in (came, intended))
-    came, intended = (np.vstack([counts, counts.sum(axis=0)]) for counts in by_covariate)
     # An arm with no share may get a stray sample.
     deviance = 2 * kl_div(came, np.where(intended > 0, intended, came > 0)).sum(axis=1)
-    chance = chdtrc(np.maximum((came + intended > 0).sum(axis=1) - 1, 1), deviance)
+    df = np.maximum((came + intended > 0).sum(axis=1) - 1, 1)
+    chance = chdtrc(df, np.maximum(deviance, 0))
     if chance.min() * len(chance) > _LEVEL:
         return None
     j = int(chance.argmin())
     i = int((came[j] - intended[j]).argmin())
     where = f" in {model.covariates[j]!r}" if 1 < len(model.covariates) > j else ""
     return (
-        f"The split does not match its shares (a sample ratio mismatch): arm {model.arms[i]!r}"
-        f"{where} has {came[j, i]:,.0f} samples where about {intended[j, i]:,.0f} were intended. "
-        f"{_VOID}. Find the lost rows or, if another split was meant, give it as shares=."
+        f"arm {model.arms[i]!r}{where} has {came[j, i]:,.0f} samples where about "
+        f"{intended[j, i]:,.0f} were expected"
     )
 
 
-def lacking_items(
-    model: Model, pairs: np.ndarray, items: np.ndarray, planned: np.ndarray
-) -> str | None:
-    """Of one round of paired samples. A plan may give an arm fewer of the items, but no others."""
-    n_arms, told = len(model.arms), np.bincount(pairs, minlength=model.n_pairs)
-    covariates = pd.DataFrame({"covariate": pairs // n_arms, "item": items}).drop_duplicates()
-    n_items = np.bincount(covariates["covariate"], minlength=model.shape[0]).repeat(n_arms)
-    one_has_all = told.reshape(model.shape).max(axis=1).repeat(n_arms) == n_items
-    due = np.where((planned > 0) & one_has_all, np.minimum(planned, n_items), n_items)
-    lacking = (due - told) * (told > 0) * model.offered
+def lacking_held_items(rounds: Rounds, blocks: np.ndarray) -> str | None:
+    """A reason to withhold the answer, if an arm lacks items in the marked pairs' open rounds.
+
+    A plan may give an arm fewer of the items, but no others.
+    """
+    model = rounds.model
+    if not model.paired:
+        return None
+    pairs, _, items = rounds.all_held()
+    items = np.asarray(items)[blocks[pairs]]
+    pairs = pairs[blocks[pairs]]
+    told, n_items = _count_items(model, pairs, items)
+    one_has_all = told.reshape(model.shape).max(axis=1).repeat(len(model.arms)) == n_items
+    is_planned = (rounds.planned > 0) & one_has_all
+    due = np.where(is_planned, np.minimum(rounds.planned, n_items), n_items)
+    return _lacking(model, told, due * (told > 0))
+
+
+def require_items_in_periods(model: Model, rows: Rows, names: list[str]) -> None:
+    """Each period ends its round at once, so its paired arms must have the same items.
+
+    An arm may join late. From its first period on it owes every item, also of a period it lacks.
+    """
+    if not model.paired:
+        return
+    has_begun = np.zeros(model.n_pairs, bool)
+    for period, own in sorted(pd.Series(rows.periods).groupby(rows.periods).indices.items()):
+        told, n_items = _count_items(model, rows.pairs[own], rows.units[own])
+        has_begun |= told > 0
+        if reason := _lacking(model, told, n_items * has_begun):
+            raise InputError(f"{rows.table.source}, period {names[period]!r}: {reason}")
+
+
+def _count_items(
+    model: Model, pairs: np.ndarray, items: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """By pair: the items that it has, and those that any arm of its covariate has."""
+    n_arms = len(model.arms)
+    distinct = pd.DataFrame({"covariate": pairs // n_arms, "item": items}).drop_duplicates()
+    n_items = np.bincount(distinct["covariate"], minlength=model.shape[0]).repeat(n_arms)
+    return np.bincount(pairs, minlength=model.n_pairs), n_items
+
+
+def _lacking(model: Model, told: np.ndarray, due: np.ndarray) -> str | None:
+    lacking = (due - told) * model.offered
     if lacking.max() <= 0:
         return None
     pair = int(lacking.argmax())
     return (
         f"Of {due[pair]:,} paired items, {lacking[pair]:,} are missing for {model.name(pair)}, and "
-        f"no plan explains it. {_VOID}. Give a failed item the score of a failure."
+        f"no plan explains it. {_VOID}. Add their rows, giving a failed item the score of a "
+        "failure, or take the arm off offer."
     )

@@ -112,6 +112,7 @@ def encode(state: State) -> dict[str, Any]:
         "arrivals": _pack(state.arrivals, "<f8"),
         "unit_rule": state.unit_rule,
         "notes": state.notes,
+        "doubts": state.doubts,
         "summaries": state.summaries,
         "seed": None if state.seed is None else str(state.seed),
         "missing": state.missing,
@@ -125,6 +126,8 @@ def decode(study: dict[str, Any], version: int) -> State:
     state = new_state(problem, delta, spending_limit(study["budget"]), withdrawn)
     if version < 3:  # What format 3 added starts as in a new study.
         study = encode(state) | study
+    if "doubts" not in study:
+        study = study | _notes_of_format_3(study["notes"])
     rounds, (*closed, still_open) = state.rounds, study["rounds"]
     rounds.ledger = rounds.ledger.plus(*(_decode_round(r, rounds.ledger.totals) for r in closed))
     rounds.open = added(rounds.open, _decode_round(still_open, rounds.open))
@@ -139,10 +142,24 @@ def decode(study: dict[str, Any], version: int) -> State:
         arrivals=_unpack(study["arrivals"], "<f8").reshape(state.arrivals.shape),
         unit_rule=study["unit_rule"],
         notes=dict(study["notes"]),
+        doubts=tuple(study["doubts"]),
         summaries=bool(study["summaries"]),
         seed=None if study["seed"] is None else int(study["seed"]),
         missing=tuple(map(tuple, study["missing"])),
     )
+
+
+def _notes_of_format_3(by_kind: dict[str, str]) -> dict[str, Any]:
+    """Its warnings become notes, or doubts where they left no proof standing."""
+    notes = {}
+    doubts = []
+    for kind, warning in by_kind.items():
+        text = warning.removeprefix("WARNING: ")
+        if kind in ("items", "overlap"):
+            doubts.append(f"{text} This study cannot be mended: tell the right rows to a new one.")
+        elif kind not in ("shares", "open items"):  # The counts and held samples show these two.
+            notes[kind] = text
+    return {"notes": notes, "doubts": doubts}
 
 
 def _from_format_1(study: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """All that a study remembers, which is also what a checkpoint of `identify` holds."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,10 +10,9 @@ from cbai._model.problem import Problem, model_of
 from cbai._results.result import Result, build_result
 from cbai._rounds.diagnostics import notes_on_summaries
 from cbai._rounds.rounds import Rounds, replay
+from cbai._rounds.scatter import scattered_differences
 from cbai._study.duplicates import ToldFile
-
-# The warnings that leave no proof standing. The others say what was assumed.
-_AGAINST_THE_PROOF = {"shares", "items", "open items", "overlap", "plain totals"}
+from cbai._study.missing_rows import lacking_held_items, off_its_shares
 
 
 class State(NamedTuple):
@@ -31,6 +29,7 @@ class State(NamedTuple):
     unit_rule: str = "aggregate=None, window=None"  # what made samples of their rows
     summaries: bool = False  # whether any row stood for several samples
     notes: Mapping[str, str] = {}  # on the tables told: the latest of each kind
+    doubts: tuple[str, ...] = ()  # reasons to withhold that the other fields do not show
     seed: int | None = None  # of the `identify` run that this is a checkpoint of
     missing: tuple[tuple[int, int, int], ...] = ()  # its pieces still to draw: pair, first, n
     on_disk: Mapping[str, str] = {}  # the digest of each file as last read or written
@@ -47,16 +46,27 @@ class State(NamedTuple):
         arrivals[0] = shares
         return self._replace(arrivals=arrivals)
 
+    def withheld(self) -> tuple[str, ...]:
+        """Why no answer may be given. Worked out afresh, so that a mended table lifts a reason."""
+        rounds = self.rounds
+        reasons = [
+            *self.doubts,
+            off_its_shares(rounds.model, *self.arrivals[1:]),
+            lacking_held_items(rounds, rounds.complete()),
+        ]
+        if self.summaries:
+            reasons += scattered_differences(rounds.as_of_now().ledger)
+        return tuple(reason for reason in reasons if reason)
+
     def result(self, capped: bool, notes: tuple[str, ...] = ()) -> Result:
         now = self.rounds.as_of_now()
         notes += tuple(self.notes.values())
         notes += notes_on_summaries(now.ledger) if self.summaries else ()
         path = partial(replay, now.model, now.ledger.risk, now.ledger.rounds)
-        found = build_result(
-            self.problem, now, "rounds", self.delta, capped, now.budget, path, notes
+        withheld = self.withheld()
+        return build_result(
+            self.problem, now, "rounds", self.delta, capped, now.budget, path, notes, withheld
         )
-        doubtful = _AGAINST_THE_PROOF.intersection(self.notes)
-        return replace(found, guarantee="approximate") if doubtful else found
 
 
 def new_state(problem: Problem, delta: float, budget: float, withdrawn: int = 0) -> State:

@@ -79,6 +79,7 @@ class Study:
 
         Without `n`, it is what each covariate owes of its round, or else its next round. It is
         empty once all are certified, the budget is spent or the linear model is found not to fit.
+        While the answer is withheld, no new round is planned: an error gives the reasons.
 
         With `n`, it is a new round of exactly `n` samples, if the budget allows. What was still
         owed is given up, and the rows that did arrive become evidence. **Give a round up only for a
@@ -96,8 +97,13 @@ class Study:
         state = end_rounds(self._state, self._state.rounds.complete() | (total is not None))
         rounds = state.rounds
         if total != 0:
-            rounds.advance(total)
-        announce(self._state, state)
+            reasons = state.withheld()
+            if not reasons:
+                rounds.advance(total)
+            elif not rounds.owed().any():
+                raise InputError(
+                    f"no new round is planned while the answer is withheld. {' '.join(reasons)}"
+                )
         self._state = state.with_shares(0.0)
         pairs = np.flatnonzero(owed := rounds.owed())
         return pair_frame(rounds.model, pairs, {"n": owed[pairs]})
@@ -106,7 +112,8 @@ class Study:
         """How to divide the traffic of the next period: ``covariate``, ``arm`` and ``share``.
 
         Shares sum to 1 in each covariate; a certified one gives all to its answer. Then `tell`
-        whatever came. Like ``ask(n)``, this ends the open round, but it plans no counts.
+        whatever came. Like ``ask(n)``, this ends the open round, but it plans no counts. While
+        the answer is withheld, the shares are equal.
 
         Examples
         --------
@@ -134,6 +141,8 @@ class Study:
         )
         for fallback in (answers, design):
             shares = np.where(shares.any(axis=1, keepdims=True), shares, fallback)
+        if state.withheld():
+            shares = design.astype(float)
         shares, pairs = (shares / shares.sum(axis=1, keepdims=True)).ravel(), np.flatnonzero(design)
         self._state = state.with_shares(shares)
         return pair_frame(rounds.model, pairs, {"share": shares[pairs]})
@@ -196,7 +205,7 @@ class Study:
         shares
             The split that was intended: by arm, or such a mapping for each covariate. By default,
             that of the last `split`, unless a `window` spans several. Counts that are plainly off
-            it draw a warning.
+            it withhold the answer.
 
         Examples
         --------
@@ -209,9 +218,7 @@ class Study:
         )
         after = take_in(before, table, reading)
         added = (after.rounds.counts() - before.rounds.counts()).reshape(self.problem.shape)
-        # A doubt that one arm's table raises may be answered by the next arm's.
-        second = added.sum() >= 30 and (self.problem.paired or "shares" in before.notes)
-        announce(before, after, shares is not None or second or added.any(axis=0).sum() > 1)
+        announce(before, after)
         self._state = after
         return int(added.sum())
 

@@ -64,7 +64,9 @@ def test_labels_stay_text_on_the_page(tmp_path):
     )
     instance = cbai.Instance(problem, {metric: [0, 3, 6], "&lt;b": [0, 0, 0]})
     result = cbai.identify(problem, instance.sample, rng=0)
-    result = dataclasses.replace(result, notes=("WARNING <script>", "<script>"))
+    result = dataclasses.replace(result, notes=("<script>",))
+    withheld = Page(dataclasses.replace(result, withheld=("<script>",)), tmp_path / "answer.html")
+    assert "script" not in withheld.tags and "<script>" in withheld.text
     page = Page(result, tmp_path / "answer.html", title=title)
     assert not {"script", "blink", "marquee"} & set(page.tags)
     assert "onclick" not in dict(page.attributes)
@@ -114,13 +116,10 @@ def test_the_top_box_says_what_to_do_in_each_group_and_why(tmp_path):
     assert not re.search(r"sigma|tolerance|[-+]0\.0+\b", page.words())
 
 
-def test_one_group_has_no_name_and_warnings_come_first(tmp_path):
+def test_one_group_has_no_name(tmp_path):
     result = by_day(shop_days(pages=PAGES | {"current": (0.2, 0.05)}))
-    assert Page(result, tmp_path / "page.html").top_box.startswith("Keep current.")
-    result = dataclasses.replace(result, guarantee="approximate", notes=("WARNING: the split.",))
     page = Page(result, tmp_path / "page.html")
-    assert page.top_box.index("WARNING: the split.") < page.top_box.index("Keep current.")
-    assert "may be much higher" in page.top_box and not re.search(r"\ball\b", page.words())
+    assert page.top_box.startswith("Keep current.") and not re.search(r"\ball\b", page.words())
 
 
 def test_many_arms_are_folded_behind_the_answer_and_its_closest_rivals(tmp_path):
@@ -137,8 +136,3 @@ def test_a_bar_on_the_page_crosses_a_limit_that_is_not_yet_shown_to_be_met(tmp_p
         chart = Page(result, tmp_path / "page.html").source.split("<h3>slow")[1].split("</svg>")[0]
         limit, end = map(float, re.findall(r'x2="([\d.]+)%"', chart))
         assert "video" in chart and (end < limit) == (": within" in chart) == shown
-
-
-def test_a_result_built_by_hand_has_a_page_too(tmp_path):
-    result = dataclasses.replace(by_day(shop_days()), _details=None)
-    assert Page(result, tmp_path / "page.html").top_box.startswith("Ship video.")

@@ -96,9 +96,7 @@ def test_the_guarantee_names_only_what_this_study_assumes():
     coins = table_of(a=[0, 1] * 100, b=[0, 0, 1] * 100)
     assumed = told(cbai.Problem(["a", "b"], maximize="f"), coins).result()
     assert "only assumed for f" in guarantee_of(assumed)
-    lopsided = dataclasses.replace(ranged, guarantee="approximate", notes=("WARNING: the split.",))
-    assert str(lopsided).splitlines()[1] == "    WARNING: the split."
-    for result in (ranged, assumed, lopsided):
+    for result in (ranged, assumed):
         assert "sigma" not in guarantee_of(result) and "estimated" not in guarantee_of(result)
     mixed = exactly(LIMITED.replace(sigma={"f": 1})).result()
     assert "the noise of g was estimated" in guarantee_of(mixed)
