@@ -122,7 +122,7 @@ def as_path(path: Any) -> Path:
 
 def read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

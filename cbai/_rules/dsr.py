@@ -3,6 +3,8 @@
 This is the definition. `method="dsr"` runs its compiled twin, `kernels/dsr_twin.py`.
 """
 
+from math import sqrt
+
 import numpy as np
 
 from cbai._rules.view import View
@@ -44,7 +46,7 @@ class DSR:
     chi: np.ndarray
     multipliers: np.ndarray
     weights: np.ndarray
-    _leaders: np.ndarray
+    _leaders: list[int]
 
     def __call__(self, view: View, rng: np.random.Generator) -> int:
         """One iteration: the position in ``view.points`` of the point to sample next."""
@@ -58,7 +60,7 @@ class DSR:
             self.one_step_gradient_descent(direction, SUFFICIENT_DESCENT * n_parameters / t)
         self.recover_sampling_ratio(view)
         starved = view.basis[view.counts[view.basis].argmin()]
-        if view.counts[starved] < t**0.5 - n_parameters / 2:  # forced exploration
+        if view.counts[starved] < sqrt(t) - n_parameters / 2:  # forced exploration
             return int(starved)
         return self.sampling_rule(view)
 
@@ -73,9 +75,9 @@ class DSR:
         """
         self.chi = view.chi
         starting = view.samples == len(view.counts)
-        if starting or (view.leaders != self._leaders).any():
+        if starting or view.leaders.tolist() != self._leaders:
             self.multipliers = np.ones(len(self.chi)) / len(self.chi)
-        self._leaders = view.leaders
+        self._leaders = view.leaders.tolist()
 
     def dual_update(self, drawn: int) -> np.ndarray:
         """Step 2. The direction d, which is -1 at a giver of mass and +1 at a taker.
@@ -83,41 +85,32 @@ class DSR:
         One of the two is `drawn`, a random claim with λ > 0. With slopes G_k = ½ Σ_h χ_kh / R_h,
         its partner is the claim whose move promises most: (G_taker - G_giver) λ_giver.
         """
-        slopes = self.chi @ (0.5 / self.roots(self.multipliers))
+        slopes = self.chi.dot(0.5 / self.roots(self.multipliers))
         steeper = slopes - slopes[drawn]
         promise = np.maximum(steeper * self.multipliers[drawn], -steeper * self.multipliers)
         partner = first_of_the_largest(promise)
         direction = np.zeros(len(slopes))
         if promise[partner] > 0:
             giver, taker = (drawn, partner) if steeper[partner] > 0 else (partner, drawn)
-            direction[giver], direction[taker] = -1, 1
+            direction[giver] = -1
+            direction[taker] = 1
         return direction
 
     def one_step_gradient_descent(self, direction: np.ndarray, tolerance: float) -> None:
         """Step 3. λ ← λ + s d, with the s that lowers Q most, if the descent is sufficient.
 
-        Q is convex, so that s is the zero of Q'(s), unless a giver runs out of mass first. The
-        descent is sufficient if it is more than the share `tolerance` of Q's size.
+        The step can go on until a giver runs out of mass. The descent is sufficient if it is more
+        than the share `tolerance` of Q's size.
         """
-        from scipy.optimize import brentq  # It is slow to load, so `import cbai` leaves it out.
-
-        change = direction @ self.chi
-
-        def moved(step: float) -> np.ndarray:
-            return np.maximum(self.multipliers + step * direction, 0)
-
-        def derivative(step: float) -> float:
-            return -change @ (0.5 / self.roots(moved(step)))
-
-        giving = direction < 0
-        if not giving.any() or derivative(0) >= 0:
-            return
-        step = (self.multipliers[giving] / -direction[giving]).min()
-        if derivative(step) > 0:
-            step = brentq(derivative, 0, step, xtol=TINY, rtol=1e-12, disp=False)
-        before, after = -self.roots(self.multipliers).sum(), -self.roots(moved(step)).sum()
+        givers = (direction < 0).nonzero()[0].tolist()
+        longest = min([self.multipliers[k] / -direction[k] for k in givers], default=0)
+        roots = self.roots(self.multipliers)
+        step = best_step(roots**2, direction.dot(self.chi), float(longest))
+        moved = np.maximum(self.multipliers + step * direction, 0)
+        before = -sum(roots.tolist())
+        after = -sum(self.roots(moved).tolist())
         if before - after > tolerance * abs(before):
-            self.multipliers = moved(step)
+            self.multipliers = moved
 
     def recover_sampling_ratio(self, view: View) -> None:
         """Step 4. ω_h ∝ R_h. With prices R_h is a share of the spend, so ω_h ∝ R_h / cost_h."""
@@ -134,7 +127,35 @@ class DSR:
 
     def roots(self, multipliers: np.ndarray) -> np.ndarray:
         """R_h = sqrt(Σ_k λ_k χ_kh), for each point h."""
-        return np.sqrt(multipliers @ self.chi + TINY)
+        return np.sqrt(multipliers.dot(self.chi) + TINY)
+
+
+def best_step(squares: np.ndarray, changes: np.ndarray, longest: float) -> float:
+    """The s from 0 to `longest` that minimises Q(s) = -Σ_h sqrt(squares_h + s changes_h).
+
+    Q is convex, and Q'(s) = 0 where the points that gain balance those that lose. The search is on
+    gain⁻² - loss⁻², which has the sign of Q'(s) and is nearly straight, so it takes few tries.
+    """
+    import scipy.optimize  # It is slow to load, so `import cbai` leaves it out.
+
+    # A step moves few points, so plain floats are faster than arrays.
+    moving = [point for point in zip(squares.tolist(), changes.tolist()) if point[1] != 0]
+
+    def imbalance(step: float) -> float:
+        gain = loss = TINY
+        for square, change in moving:
+            rate = change / sqrt(abs(square + step * change) + TINY)
+            if rate > 0:
+                gain += rate
+            else:
+                loss -= rate
+        return gain**-2 - loss**-2
+
+    if imbalance(0) >= 0:
+        return 0
+    if imbalance(longest) <= 0:
+        return longest
+    return scipy.optimize.brentq(imbalance, 0, longest, xtol=TINY, rtol=1e-12, disp=False)
 
 
 def first_of_the_largest(values: np.ndarray) -> int:

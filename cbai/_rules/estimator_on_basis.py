@@ -24,6 +24,8 @@ class BasisEstimator(Estimator):
         self.layout = (self.n_claims, model.comparisons.metric.shape[1], geometry.width)
         self.entries = int(np.prod(self.layout))
         self.size = self.work = self.entries + len(geometry.basis)
+        rows = np.arange(self.n_claims).repeat(self.layout[1] * self.layout[2])
+        self.row_start = rows * len(geometry.basis)  # by entry, in a flattened χ
         self.martingales = model.comparisons.count_bounds()
         self.point_of = np.zeros(model.n_pairs, int)
         self.point_of[geometry.basis] = np.arange(len(geometry.basis))
@@ -42,10 +44,11 @@ class BasisEstimator(Estimator):
         """The points' own means are the estimates."""
 
     def means(self, state: OnBasis, runs: np.ndarray | slice) -> Callable[[], np.ndarray]:
-        return partial(self._means, state.means[runs].copy(), state.points["count"][runs] == 0)
+        return partial(self._means, state.means[runs].copy(), state.head["samples"][runs].copy())
 
-    def _means(self, at_points: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    def _means(self, at_points: np.ndarray, samples: np.ndarray) -> np.ndarray:
         geometry = self.model.geometry
+        unseen = np.arange(len(geometry.basis)) >= samples[:, None]  # A run starts in order.
         if geometry.tabular:
             means = by_pair(self.model, at_points)
             means[by_pair(self.model, unseen)] = np.nan
@@ -58,12 +61,11 @@ class BasisEstimator(Estimator):
 
     def chi(self, state: OnBasis, run: int) -> Callable[[], np.ndarray]:
         entries = state.entries[run]
-        return partial(self._chi, entries["point"].astype(int), entries["chi"].copy())
+        return partial(self._chi, self.row_start + entries["point"], entries["chi"].copy())
 
-    def _chi(self, point: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def _chi(self, cells: np.ndarray, values: np.ndarray) -> np.ndarray:
         n_points = len(self.model.geometry.basis)
-        cell = point + (np.arange(self.n_claims) * n_points).repeat(self.layout[1] * self.layout[2])
-        return np.bincount(cell, values, self.n_claims * n_points).reshape(-1, n_points)
+        return np.bincount(cells, values, self.n_claims * n_points).reshape(-1, n_points)
 
     def install(
         self, state: OnBasis, runs: np.ndarray, place: tuple[Any, Any], terms: Terms

@@ -38,9 +38,9 @@ class LeastSquares(Estimator):
         self.first_information = (rows**2 @ in_block).round().swapaxes(1, 2)  # 1s, then padding
         parameters = self.first_information.sum(axis=2)
         noisy_points = (sigma > 0).astype(int) @ in_block
-        self.design = Design(
-            features=np.ascontiguousarray(self.features.swapaxes(1, 2)),
-            rows=np.ascontiguousarray(rows),
+        design = Design(
+            features=self.features.swapaxes(1, 2),
+            rows=rows,
             inverse_sigma=inverse_sigma,
             prior=np.maximum(parameters, 1) / np.maximum(noisy_points, 1),
             pair_of_point=points.astype(INDEX),
@@ -48,6 +48,7 @@ class LeastSquares(Estimator):
             block_of_claim=block_of.repeat(model.comparisons.slots).astype(INDEX),
             stretches=_stretches(model, block_of),
         )
+        self.design = Design(*map(np.ascontiguousarray, design))
 
         first = np.array([block.pairs[0] for block in self.blocks]) // model.shape[1]
         last = np.array([block.pairs[-1] for block in self.blocks]) // model.shape[1]
@@ -95,6 +96,7 @@ class LeastSquares(Estimator):
             matrix=np.zeros((self.width, self.width)),
             vector=np.zeros(self.width),
         )
+        fit = Fit(*map(np.ascontiguousarray, fit))  # Each layout would be compiled anew.
         return OnLargerDesign(**arrays, fit=fit, design=self.design, room=room)
 
     def first_fit(self, state: OnLargerDesign, runs: np.ndarray) -> None:

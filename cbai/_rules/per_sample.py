@@ -54,8 +54,7 @@ class PerSample:
         self.cap, self.budget, self.record, self.ahead = cap, budget, record, ahead
         depth = 256 if len(rule.model.geometry.design) <= 512 else 32
         self.batch = RunBatch(rule.estimator, len(rngs), depth if ahead else 1)
-        kind: Any = type(self.batch.state)
-        self._visit = compiled(rule.choose, kind)
+        self._visit = compiled(rule.choose, self.batch.state)
         self._methods = [rule.for_one_run() for _ in rngs]
         self._notes: list[list[dict[str, Any]]] = [[] for _ in rngs]
         self.head = head = self.batch.state.head
@@ -100,12 +99,20 @@ class PerSample:
             if len(runs := (status == NEEDS_LEADERS).nonzero()[0]):
                 self.batch.update_leaders(runs)
                 status[runs] = HAS_LEADERS
-            for run in (status == NEEDS_CHOICE).nonzero()[0]:
-                if self.head["samples"][run] < self.cap:
-                    self.head["next"][run] = self._choose(run)
-                status[run] = READY
+            for run in (status == NEEDS_CHOICE).nonzero()[0].tolist():
+                self._choose_and_sample(run)
             if len(runs := (status == PAUSED).nonzero()[0]):
                 self._resume(runs)
+
+    def _choose_and_sample(self, run: int) -> None:
+        """For as long as a choice is all that the run needs. Python's share of a sample is here."""
+        head = self.head[run]
+        only = np.array([run])
+        while head["status"] == NEEDS_CHOICE:
+            if head["samples"] < self.cap:
+                head["next"] = self._choose(run)
+            head["status"] = READY
+            self._visit(self.batch.state, only, 1)
 
     def _choose(self, run: int) -> int:
         if callable(self.rule.method):

@@ -78,7 +78,7 @@ class Rule:
     def users_choice(self, choose: Any, view: View, rng: np.random.Generator) -> int:
         where = f"method {self.name!r}, after {view.samples:,} samples,"
         choice = _called(where, choose, view, rng)
-        is_index = isinstance(choice, numbers.Integral) and not isinstance(choice, bool)
+        is_index = isinstance(choice, int | np.integer) and not isinstance(choice, bool)
         if not is_index or not 0 <= choice < len(self.points):
             raise InputError(
                 f"{where} returned {shown(choice)}; it must return a position in view.points, an "

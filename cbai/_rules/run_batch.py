@@ -72,6 +72,7 @@ class RunBatch:
         self.basis = read_only(np.searchsorted(self.design, model.geometry.basis))
         self.cost = read_only(model.cost[self.design])
         self.leaders = np.full((n_runs, model.shape[0]), NONE)
+        self._limits = model.comparisons.limit_terms(np.arange(self.leaders.size))
         n_points = len(self.design)
         n_metrics = len(model.metrics)
         n_claims = model.shape[0] * model.comparisons.slots
@@ -136,7 +137,7 @@ class RunBatch:
         rows = np.flatnonzero(starting | ~stand)
         own, covariate = np.divmod(rows, n_covariates)
         means = self.means(runs)
-        limits = comparisons.limit_terms(rows)
+        limits = self._limits.select(rows)
         # Each run has its own rounding, which is why this is not a call to `Comparisons.leaders`.
         rounding = _rounding(state.means[runs])[own]
         gap = snapped(

@@ -76,7 +76,7 @@ class View:
     @cached_property
     def chi(self) -> np.ndarray:
         """Built only when asked for, since it has claims × points entries."""
-        return read_only(self._chi()[self._open])
+        return read_only(self._chi().compress(self._open, axis=0))
 
 
 def view_of(batch: RunBatch, run: int, points: tuple[tuple[Any, Any], ...]) -> View:

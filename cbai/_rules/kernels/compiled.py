@@ -61,9 +61,17 @@ class _Notice(event.Listener):
         """Numba requires this method; there is nothing to report."""
 
 
+def compiled(choose: Callable[[Run], int], batch: Run) -> Callable[[Run, np.ndarray, int], None]:
+    """The loop over samples, for the rule `choose` and batches like this one.
+
+    It is bound to their types, since working those out at each call takes longer than a sample.
+    """
+    kind: Any = type(batch)
+    return _loop(choose, kind).compile((numba.typeof(batch), numba.intp[::1], numba.intp))
+
+
 @cache
-def compiled(choose: Callable[[Run], int], kind: Any) -> Callable[[Run, np.ndarray, int], None]:
-    """The loop over samples, for the rule `choose` and this `kind` of run."""
+def _loop(choose: Callable[[Run], int], kind: Any) -> Any:
     source = _SOURCE
 
     def visit(batch: Run, runs: np.ndarray, steps: int) -> None:
