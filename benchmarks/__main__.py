@@ -25,7 +25,8 @@ def machine() -> pd.DataFrame:
 
 TABLES: dict[str, Callable[[], pd.DataFrame]] = {
     "machine": machine,
-    "samples": lambda: cost.samples().set_index("instance").T.reset_index(names=""),
+    "samples": cost.samples,
+    "random_designs": cost.random_designs,
     "asymptote": cost.asymptote,
     "estimated": cost.estimated,
     "stroke": cost.stroke,
@@ -37,6 +38,8 @@ TABLES: dict[str, Callable[[], pd.DataFrame]] = {
     "calibration": calibration.run,
     "peer": speed.against_best_arm,
     "constrained": speed.constrained,
+    "larger_designs": speed.larger_designs,
+    "subclass": speed.subclass,
     "bounds": speed.bounds,
     "rounds": speed.rounds,
     "parallel": speed.parallel,

@@ -1,10 +1,14 @@
 """How many samples each method takes."""
 
+from collections.abc import Iterator
+from itertools import count, islice
+
 import numpy as np
 import pandas as pd
 
 import cbai
 from tests.helpers import gaussian
+from tests.references import random_linear
 
 
 def _mean(samples: pd.Series) -> str:
@@ -12,21 +16,41 @@ def _mean(samples: pd.Series) -> str:
 
 
 def samples() -> pd.DataFrame:
-    methods = ("uniform", "dsr", "exact", "greedy", "top-two", "rounds")
-    columns = {method: (method, None) for method in methods}
-    columns["dsr, proven"] = ("dsr", "proven")
-    rows = []
-    for name in ("two_by_four", "doubly_ruled_out", "five_by_six", "dose_response"):
-        size = 200 if name == "dose_response" else 1000
+    rules = ("uniform", "dsr", "exact", "greedy", "top-two")
+    methods = {f"{rule}, heuristic": (rule, "heuristic") for rule in rules}
+    methods |= {method: (method, None) for method in ("uniform", "dsr", "rounds")}
+    columns = {}
+    for name in ("dose_response", "two_by_four", "doubly_ruled_out", "five_by_six"):
+        size = 300 if name == "dose_response" else 1000
         runs = {
-            column: cbai.simulate(cbai.example(name), method, 0.1, size, rng=0, threshold=threshold)
-            for column, (method, threshold) in columns.items()
-            if name != "dose_response" or method == "rounds"
+            row: cbai.simulate(cbai.example(name), method, 0.1, size, rng=0, threshold=threshold)
+            for row, (method, threshold) in methods.items()
         }
-        row = {"instance": name} | dict.fromkeys(columns, "")
-        row |= {column: _mean(run.samples) for column, run in runs.items()}
-        row["number of rounds"] = runs["rounds"]["rounds"].mean()
-        rows.append(row | {"least share right": min(run.correct.mean() for run in runs.values())})
+        column: dict[str, object] = {row: _mean(run.samples) for row, run in runs.items()}
+        column["number of rounds"] = runs["rounds"]["rounds"].mean()
+        column["least share right"] = min(run.correct.mean() for run in runs.values())
+        columns[name] = column
+    return pd.DataFrame(columns).reset_index(names="")
+
+
+def _random_instances() -> Iterator[tuple[int, cbai.Instance]]:
+    """4 covariates, 8 arms, D = 5 and a limit. Those with U* over 1,000 would take too long."""
+    for seed in count():
+        instance = cbai.Instance.linear(**random_linear(np.random.default_rng(seed), 4, 8, 5, 1))
+        if cbai.surrogate_bound(instance).value <= 1000:
+            yield seed, instance
+
+
+def random_designs() -> pd.DataFrame:
+    rows = []
+    for seed, instance in islice(_random_instances(), 8):
+        bound = cbai.surrogate_bound(instance).value
+        long = cbai.simulate(instance, "dsr", 1e-100, 10, rng=0, threshold="heuristic")
+        row = {"seed": seed, "U\\*": bound}
+        row["dsr / U\\*"] = long.samples.mean() / np.log(1e100) / bound
+        for method in ("uniform", "dsr", "rounds"):
+            row[method] = cbai.simulate(instance, method, 0.1, 50, rng=0).samples.mean()
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
@@ -37,7 +61,7 @@ def asymptote() -> pd.DataFrame:
         row = {"instance": name, "H\\*": cbai.lower_bound(instance).value}
         row["U\\*"] = cbai.surrogate_bound(instance).value
         for method in ("dsr", "exact", "greedy"):
-            runs = cbai.simulate(instance, method, 1e-100, 100, rng=0)
+            runs = cbai.simulate(instance, method, 1e-100, 100, rng=0, threshold="heuristic")
             row[method] = _mean(runs.samples / np.log(1e100))
         rows.append(row)
     return pd.DataFrame(rows)
@@ -67,9 +91,9 @@ def estimated() -> pd.DataFrame:
 def stroke() -> pd.DataFrame:
     rows, trial = [], cbai.example("stroke_trial")
     for method in ("dsr", "exact", "greedy", "top-two", "rounds"):
-        runs = cbai.simulate(
-            trial, method, 0.05, 1000 if method in ("dsr", "rounds") else 300, rng=0
-        )
+        size = 1000 if method in ("dsr", "rounds") else 300
+        threshold = None if method == "rounds" else "heuristic"
+        runs = cbai.simulate(trial, method, 0.05, size, rng=0, threshold=threshold)
         row = {"method": method, "runs": len(runs), "mean samples": _mean(runs.samples)}
         row |= {"median": runs.samples.median(), "99th percentile": runs.samples.quantile(0.99)}
         rows.append(row | {"certified and right": (runs.stopped & runs.correct).mean()})

@@ -130,18 +130,23 @@ def startup() -> pd.DataFrame:
     scripts = {
         "importing NumPy, SciPy and pandas": "import numpy, scipy.linalg, scipy.special, pandas",
         "`import cbai`": "import cbai",
-        "the README's example": readme_example()[0],
+        "the README's table": readme_example(0)[0],
         "`lower_bound`": example + "cbai.lower_bound(example)",
         "`simulate` of `rounds`": example + "cbai.simulate(example, 'rounds', replications=1)",
-        "`dsr`": example + "cbai.simulate(example, 'dsr', replications=1)",
+        "`dsr` on a basis": example + "cbai.simulate(example, 'dsr', replications=1)",
+        "`dsr` on a larger design: the README's simulator": readme_example(1)[0],
     }
     rows = []
     for name, script in scripts.items():
         with tempfile.TemporaryDirectory() as cache:
-            seconds, settings = [], os.environ | {"NUMBA_CACHE_DIR": cache}
-            for _ in range(2):
-                started, command = time.perf_counter(), [sys.executable, "-c", script]
-                subprocess.run(command, env=settings, check=True, capture_output=True)
-                seconds.append(time.perf_counter() - started)
-        rows.append((name, *seconds))
-    return pd.DataFrame(rows, columns=["a new process", "first time (s)", "afterwards (s)"])
+            seconds = [_seconds_to_run(script, cache) for _ in range(4)]
+        compiles = name.startswith("`dsr`")
+        rows.append((name, float(np.median(seconds[1:])), seconds[0] if compiles else ""))
+    return pd.DataFrame(rows, columns=["a new process", "seconds", "the first time"])
+
+
+def _seconds_to_run(script: str, cache: str) -> float:
+    settings = os.environ | {"NUMBA_CACHE_DIR": cache}
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-c", script], env=settings, check=True, capture_output=True)
+    return time.perf_counter() - started

@@ -30,10 +30,10 @@ def timed(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
 
 
 def on_one_core(
-    instance: cbai.Instance, method: str, delta: float, replications: int, cap: int | None = None
+    instance: cbai.Instance, method: Any, delta: float, replications: int, **options: Any
 ) -> tuple[float, pd.Series]:
     """Seconds for a whole call of `simulate`, once compiled, and each replication's samples."""
-    run = partial(cbai.simulate, instance, method, delta, rng=0, max_samples=cap)
+    run = partial(cbai.simulate, instance, method, delta, rng=0, **options)
     with mock.patch("loky.cpu_count", return_value=1):
         run(1)
         seconds, runs = timed(partial(run, replications), 2)
@@ -45,9 +45,11 @@ def against_best_arm() -> pd.DataFrame:
     seconds, samples = run_peer("best-arm==0.1.1", "best_arm_peer.py", [means, delta, 200])
     timings = {"best-arm, Track-and-Stop": (seconds, pd.Series(samples))}
     for method in ("dsr", "uniform"):
-        timings[f"cbai, {method}"] = on_one_core(gaussian(means), method, delta, 10_000)
+        timings[f"cbai, {method}"] = on_one_core(
+            gaussian(means), method, delta, 10_000, threshold="heuristic"
+        )
     timings["cbai, dsr, in long runs (δ = 1e-100)"] = on_one_core(
-        gaussian(means), "dsr", 1e-100, 300
+        gaussian(means), "dsr", 1e-100, 300, threshold="heuristic"
     )
     rows = [
         (name, 1e6 * seconds / runs.sum(), f"{runs.mean():,.0f} ± {runs.sem():.0f}")
@@ -66,7 +68,7 @@ def constrained() -> pd.DataFrame:
         instance, rng = cbai.example(name), np.random.default_rng(0)
         seconds, samples = on_one_core(instance, "dsr", 0.1, 1000)
         step = 1e6 * seconds / samples.sum()
-        own_seconds, own_samples = on_one_core(instance, "track-and-stop", 0.1, 1, 300)
+        own_seconds, own_samples = on_one_core(instance, "track-and-stop", 0.1, 1, max_samples=300)
         estimates = instance.means + 0.03 * rng.normal(size=(50, *instance.means.shape))
         solves = [best_time(partial(conic_bound, instance, means=means), 1) for means in estimates]
         row = {"instance": name, "1,000 runs of dsr (s)": seconds, "dsr (µs a sample)": step}
@@ -74,6 +76,35 @@ def constrained() -> pd.DataFrame:
         row["cvxpy (µs)"] = 1e6 * np.median(solves)
         rows.append(row | {"cvxpy / dsr": row["cvxpy (µs)"] / step})
     return pd.DataFrame(rows)
+
+
+def _dose_grid(severities: int, doses: int) -> cbai.Instance:
+    """The model of `dose_response`, on a finer grid."""
+    dose, severity = np.meshgrid(np.linspace(0, 1, doses), np.linspace(0, 1, severities))
+    features = np.stack([dose**0, dose, dose**2, severity, dose * severity], axis=2)
+    return cbai.Instance.linear(features, [0, 4, -2, 0.3, -0.5], [[0, 1, 1, 0.5, 0.6]], [1.2])
+
+
+def larger_designs() -> pd.DataFrame:
+    cases = {"five_by_six": (cbai.example("five_by_six"), 100, None)}
+    cases["dose_response"] = (cbai.example("dose_response"), 10, None)
+    for shape in [(20, 10), (25, 20), (100, 20)]:
+        cases["its model, {} × {}".format(*shape)] = (_dose_grid(*shape), 1, 30_000)
+    rows = []
+    for name, (instance, runs, cap) in cases.items():
+        seconds, samples = on_one_core(instance, "dsr", 0.1, runs, max_samples=cap)
+        pairs = instance.problem.design.sum().item()
+        step = 1e6 * seconds / (samples - pairs).sum()
+        rows.append((name, pairs, step, 1e3 * step / pairs))
+    return pd.DataFrame(rows, columns=["instance", "pairs", "µs a sample", "ns a pair"])
+
+
+def subclass() -> pd.DataFrame:
+    rows = []
+    for name in ("two_by_four", "five_by_six", "dose_response"):
+        seconds, samples = on_one_core(cbai.example(name), cbai.DSR, 0.1, 2, max_samples=10_000)
+        rows.append((name, 1e6 * seconds / samples.sum()))
+    return pd.DataFrame(rows, columns=["instance", "µs a sample"])
 
 
 def bounds() -> pd.DataFrame:
@@ -118,9 +149,9 @@ def rounds() -> pd.DataFrame:
     sizes = {"two_by_four": 1000, "doubly_ruled_out": 1000, "five_by_six": 500}
     rows = []
     for name, size in (sizes | {"stroke_trial": 250, "dose_response": 20}).items():
-        seconds, samples = on_one_core(cbai.example(name), "rounds", 0.1, size)
-        rows.append((name, size, 1e3 * seconds / size, samples.mean()))
-    return pd.DataFrame(rows, columns=["instance", "runs", "ms a run", "mean samples"])
+        seconds, _ = on_one_core(cbai.example(name), "rounds", 0.1, size)
+        rows.append((name, size, 1e3 * seconds / size))
+    return pd.DataFrame(rows, columns=["instance", "runs", "ms a run"])
 
 
 def slow_sample(arm: int, covariate: int, rng: np.random.Generator) -> dict[str, float]:
@@ -148,15 +179,16 @@ def parallel() -> pd.DataFrame:
             work = partial(cbai.identify, problem, slow_sample, rng=0, executor=executor)
             rows.append((task, name, best_time(work, 2)))
     for method, name, size in [
-        ("dsr", "two_by_four", 10_000),
-        ("rounds", "five_by_six", 3000),
-        ("rounds", "dose_response", 120),
+        ("dsr", "two_by_four", 5000),
+        ("rounds", "five_by_six", 2000),
+        ("rounds", "dose_response", 60),
     ]:
         task = f"simulate, {size:,} runs of {method} on {name}"
         work = partial(cbai.simulate, cbai.example(name), method, 0.1, size, rng=0)
+        cbai.simulate(cbai.example(name), method, 0.1, 1, rng=0)
         with mock.patch("loky.cpu_count", return_value=1):
-            rows.append((task, "one core", best_time(work, 2)))
-        rows.append((task, "default", best_time(work, 2)))
+            rows.append((task, "one core", best_time(work, 1)))
+        rows.append((task, "default", best_time(work, 1)))
     table = pd.DataFrame(rows, columns=["work", "where", "seconds"])
     return table.assign(
         **{"speed-up": table.groupby("work").seconds.transform("first") / table.seconds}
