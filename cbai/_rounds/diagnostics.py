@@ -1,8 +1,11 @@
 """Setting the samples against what the guarantee assumes, and what to tell the user."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cbai._checks import listing
+from cbai._model.model import Model
 from cbai._rounds.ledger import Ledger
 from cbai._rounds.moments import COUNT, HIGH, LOW, M2, M4, MEAN
 from cbai._rounds.noise import ESTIMATED, KNOWN, RANGED, TRUSTED_NU, inflated
@@ -64,13 +67,47 @@ def _surprises(
     return float((residual**2 / spread).sum()), residual**2 / left
 
 
-def check_fit(ledger: Ledger) -> tuple[bool, list[str]]:
-    """Whether the linear model is contradicted, and what to say.
+class Misfit(NamedTuple):
+    worst_first: np.ndarray  # the pairs, by their distance from the model
+    notes: list[str]
+
+
+def find_misfit(
+    model: Model, seen: np.ndarray, moments: np.ndarray, variance: np.ndarray, estimated: np.ndarray
+) -> Misfit | None:
+    """Test the model on the pairs `seen`, given their moments and the variance of one sample.
 
     The pairs' own means are set against their least squares fit, all together and one by one.
     Weights that depend on the outcomes bias a fit. That is harmless all together, since the best
-    fit is no further from the means than the truth is; one by one, the weights are the counts.
+    fit is no further from the means than the truth is; one by one, the weights are the counts for
+    each metric whose noise is `estimated`.
     """
+    rows = model.geometry.coordinates[seen]
+    rank = np.linalg.matrix_rank(rows)
+    if len(seen) == rank:
+        return None
+    jump = _jump(moments) * estimated
+    for m, metric in enumerate(model.metrics):
+        counts = moments[COUNT, :, m]
+        own = (rows, rank, moments[MEAN, :, m], variance[:, m] / counts, jump[m] / counts)
+        together, score = _surprises(*own, weights=counts / variance[:, m])
+        if estimated[m]:
+            score = _surprises(*own, weights=counts)[1]
+        chance = _chance(score, np.ones(1), together, len(seen) - rank)
+        if len(model.metrics) * chance < _MISFIT_LEVEL:
+            worst_first = seen[np.argsort(-score, kind="stable")]
+            notes = [
+                f"{metric} at {model.name(worst_first[0])} is {np.sqrt(score.max()):.1f} standard "
+                "errors from the model, so no answer can be trusted.",
+                "Add features, or drop them: problem.replace(features=None, design=None). "
+                "Study.revise carries the samples over.",
+            ]
+            return Misfit(worst_first, notes)
+    return None
+
+
+def check_fit(ledger: Ledger) -> tuple[bool, list[str]]:
+    """Whether the linear model is contradicted, and what to say."""
     model, noise, geometry = ledger.model, ledger.noise, ledger.model.geometry
     if geometry.tabular:
         return False, []
@@ -94,31 +131,17 @@ def check_fit(ledger: Ledger) -> tuple[bool, list[str]]:
     )
     typical, unknown = _typical_variance(moments), (kind == ESTIMATED) | (kind == RANGED)
     variance = np.maximum(np.where(unknown & (typical > 0), typical, given), rounding**2 + 1e-200)
-    jump, counts = _jump(moments) * unknown[0], moments[COUNT]
-    for m, metric in enumerate(model.metrics):
-        own = (
-            rows,
-            rank,
-            moments[MEAN, :, m],
-            variance[:, m] / counts[:, m],
-            jump[m] / counts[:, m],
-        )
-        together, score = _surprises(*own, weights=counts[:, m] / variance[:, m])
-        if unknown[0, m]:
-            score = _surprises(*own, weights=counts[:, m])[1]
-        chance = _chance(score, np.ones(1), together, len(seen) - rank)
-        if len(model.metrics) * chance < _MISFIT_LEVEL:
-            worst = score.argmax()
-            return True, [
-                f"{metric} at {model.name(seen[worst])} is {np.sqrt(score[worst]):.1f} standard "
-                "errors from the model, so no answer can be trusted.",
-                "Add features, or drop them: problem.replace(features=None, design=None). "
-                "Study.revise carries the samples over.",
-            ]
-    return False, [
-        f"No misfit of the linear model was found on {len(seen):,} of {model.n_pairs:,} pairs. "
+    misfit = find_misfit(model, seen, moments, variance, unknown[0])
+    if misfit:
+        return True, misfit.notes
+    return False, [no_misfit_found(model, len(seen))]
+
+
+def no_misfit_found(model: Model, n_seen: int) -> str:
+    return (
+        f"No misfit of the linear model was found on {n_seen:,} of {model.n_pairs:,} pairs. "
         f"One too small to detect, or at another pair, could still change an answer."
-    ]
+    )
 
 
 def notes_on_noise(ledger: Ledger) -> list[str]:

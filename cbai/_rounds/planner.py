@@ -17,7 +17,7 @@ from cbai._rounds.ledger import Ledger
 _STRIDE, _LEAST_GAIN, _MOST_GAIN = 0.25, 0.03, 0.35
 _FIRST_SAMPLES = 4
 # With more design points than parameters, some samples go where they can expose misfit.
-_FIRST_PROBE_SAMPLES, _FIRST_PROBES, _PROBE_SHARE = 16, 64, 0.08
+FIRST_PROBE_SAMPLES, _FIRST_PROBES, _PROBE_SHARE = 16, 64, 0.08
 # An arm that is nearly free would get millions of samples, to save next to nothing. Planning as if
 # it cost this share of the dearest gives it at most 50 for one, and adds about 2% to the spend.
 _LEAST_COST = 1 / 50**2
@@ -128,15 +128,21 @@ def _first_samples(ledger: Ledger) -> int:
 
 def first_allocation(ledger: Ledger) -> Allocation:
     """With nothing to go on: the basis and, on a larger design, probes spread across it."""
-    design, basis, _, _ = geometry = ledger.model.geometry
-    shares = np.zeros(ledger.model.n_pairs)
-    shares[basis] = _first_samples(ledger)
-    if geometry.redundant:
-        most = max(_FIRST_PROBES, 3 * len(basis))
-        if len(design) > most:
-            design = design[(np.arange(most) * _GOLDEN % 1 * len(design)).astype(int)]
-        shares[design] = shares[basis] = _FIRST_PROBE_SAMPLES
+    model = ledger.model
+    shares = np.zeros(model.n_pairs)
+    shares[model.geometry.basis] = _first_samples(ledger)
+    if model.geometry.redundant:
+        shares[first_probes(model)] = FIRST_PROBE_SAMPLES
     return Allocation(shares, shares > 0)
+
+
+def first_probes(model: Model) -> np.ndarray:
+    """The basis, and pairs spread across the design."""
+    design = model.geometry.design
+    most = max(_FIRST_PROBES, 3 * len(model.geometry.basis))
+    if len(design) > most:
+        design = design[(np.arange(most) * _GOLDEN % 1 * len(design)).astype(int)]
+    return np.union1d(design, model.geometry.basis)
 
 
 def rounded(wanted: Allocation, model: Model, turns: np.ndarray) -> np.ndarray:

@@ -86,6 +86,17 @@ class PerSample:
         self.status[self.status == NEEDS_SAMPLE] = READY
         self._go_on()
 
+    def sample_instead(self, pair: int) -> bool:
+        """Have the one run ask for this pair next, even if it has stopped. Says if it now does."""
+        counts = self.batch.counts(np.arange(1))[0]
+        counts[pair] += 1
+        if self.model.spend(counts) > self.budget:
+            return False
+        self.head["next"] = np.searchsorted(self.batch.design, pair)
+        self.status[:] = READY
+        self._go_on()
+        return bool(self.status[0] == NEEDS_SAMPLE)
+
     def _go_on(self) -> None:
         """Until every run has ended or needs a sample."""
         status = self.status

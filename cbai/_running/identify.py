@@ -11,6 +11,7 @@ from cbai._model.problem import Problem, differences, model_of
 from cbai._results.result import Result, build_result
 from cbai._rules.per_sample import PerSample
 from cbai._running.calls import InPieces, OneByOne
+from cbai._running.checked_rule import CheckedRule
 from cbai._running.loop import check_executor, progress_bar, run
 from cbai._running.options import Options, check_options
 from cbai._running.sampler import Sampler, SamplerError
@@ -80,7 +81,8 @@ def identify(
     Raises
     ------
     SamplerError
-        If `sample` fails. It carries the result so far.
+        If `sample` fails or, under a per-sample rule, scatters plainly more than `sigma` says. It
+        carries the result so far.
 
     Examples
     --------
@@ -108,8 +110,8 @@ def identify(
             calls = InPieces(sampler, state, executor, path, bar)
             with calls.saving():
                 return _finish(lambda: run(state.rounds, calls), state.result, sampler)
-        runs = PerSample(
-            rule, [stream(seed, 1)], options.cap, options.budget, options.record, False
+        runs = CheckedRule(
+            PerSample(rule, [stream(seed, 1)], options.cap, options.budget, options.record, False)
         )
 
         def result(capped: bool, notes: tuple[str, ...]) -> Result:

@@ -19,7 +19,7 @@ _SEEDS_ITSELF = (
 
 
 class SamplerError(InputError):
-    """The sampler raised, or returned something unusable.
+    """The sampler raised, returned something unusable, or belied a per-sample rule's `sigma`.
 
     Attributes
     ----------

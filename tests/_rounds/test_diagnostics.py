@@ -92,4 +92,4 @@ def test_one_probe_of_a_noisy_pair_among_quiet_ones_is_no_misfit():
 
 def test_a_model_that_cannot_be_tested_says_so():
     assert "cannot be tested" in str(solve(cbai.example("two_by_four")))
-    assert "was not tested" in str(solve(gaussian(np.arange(6), features=LINE), method="dsr"))
+    assert "was not tested" in str(solve(cbai.example("two_by_four"), method="dsr"))
