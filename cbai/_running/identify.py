@@ -48,6 +48,7 @@ def identify(
     delta
         The accepted probability of a wrong answer for any covariate, between 0 and 0.5. The
         assumptions are those of :class:`Study`; per-sample rules also need independent metrics.
+        Every method goes on until the samples bear out `sigma` and the linear model, if any.
     rng
         A seed or a NumPy generator. One seed gives one run, with or without an executor.
     method

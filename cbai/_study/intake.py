@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbai._checks import InputError, position, whole_number
+from cbai._checks import InputError, listing, position, whole_number
 from cbai._model.model import Model, Samples
 from cbai._samples.rows import Columns, Rows, digests, on_offer, read_rows
 from cbai._samples.units import read_aggregate
@@ -61,7 +61,23 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
         state = grouping.add_periods(state, samples, columns, periods, sure)
     if columns.count is not None:
         state = check_running_totals(before, state, rows, reading)
+        state = _note_unchecked_sigma(state, rows)
     return state._replace(summaries=state.summaries or bool((rows.counts > 1).any()))
+
+
+def _note_unchecked_sigma(state: State, rows: Rows) -> State:
+    """A summary without its sd takes it from sigma, and so can never contradict it."""
+    model = state.rounds.model
+    relies = (model.sigma[rows.pairs] > 0) & np.isinf(model.ranges[:, 1])
+    lacks_sd = np.isnan(rows.sd) & ~np.isnan(rows.values) & (rows.counts > 1)[:, None]
+    metrics = [model.metrics[m] for m in np.flatnonzero((relies & lacks_sd).any(axis=0))]
+    if not metrics:
+        return state
+    note = (
+        f"The sigma of {listing(metrics)} is taken on trust, since summaries came without "
+        f"{metrics[0]}_sd. If it is too small, the answer can be wrong: add that column."
+    )
+    return state._replace(notes={**state.notes, "unchecked sigma": note})
 
 
 def announce(before: State, after: State) -> None:

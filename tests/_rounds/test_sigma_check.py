@@ -49,6 +49,12 @@ def test_the_sd_of_a_summary_is_set_against_sigma(sd, best):
     assert cbai.analyze(TWO_ARMS, table, count="n").best == best
 
 
+def test_a_summary_without_an_sd_says_that_sigma_is_taken_on_trust():
+    table = {"arm": ["a", "b"], "n": [50, 50], "f": [6, 0]}
+    assert has_note(cbai.analyze(TWO_ARMS, table, count="n"), "taken on trust")
+    assert not cbai.analyze(TWO_ARMS, table | {"f_sd": [1, 1]}, count="n").notes
+
+
 def test_many_pairs_with_few_rows_each_expose_sigma_together():
     rng = np.random.default_rng(0)
     arms = np.arange(40).repeat(4)
