@@ -17,6 +17,7 @@ from cbai._checks import (
 )
 from cbai._instances.truth import Pool, Truth, widest_sd
 from cbai._model.labelled import NEW, Labels, aligned, as_mapping, earlier_positions
+from cbai._model.percentages import misread_by_means
 from cbai._model.problem import Problem, model_of
 from cbai._samples.rows import Columns, on_offer, read_rows
 from cbai._samples.units import unit_samples
@@ -75,6 +76,8 @@ class Instance:
         centre = _by_metric("means", means, problem)
         if outside := model.out_of_range(centre):
             raise InputError(f"means: {problem.metrics[outside[1]]}'s {outside[2]}")
+        if complaint := misread_by_means(model, centre):
+            raise InputError(complaint)
         widest = widest_sd(centre, *model.ranges.T)
         spread = np.fmin(model.sigma, widest) if sd is None else _by_metric("sd", sd, problem)
         if np.isinf(spread).any():
@@ -236,7 +239,10 @@ class Instance:
         columns = earlier_positions(self.problem.arms, problem.arms)
         if NEW in rows + columns:
             new = (problem.covariates + problem.arms)[(rows + columns).index(NEW)]
-            raise InputError(f"replace: the true means of {new!r} are unknown; make a new Instance")
+            raise InputError(
+                f"replace: the true means of {new!r} are unknown; make a new Instance or, if it is "
+                "only a new name, rename all at once"
+            )
         kept = [position("metric", metric, self.problem.metrics) for metric in problem.metrics]
         _, _, _, pool, correlation = self._truth
         cells = np.ix_(rows, columns, kept)

@@ -79,9 +79,10 @@ def _places(given: Any, own: int, name: str, axes: dict[str, Labels | None]) -> 
 def earlier_positions(old: Labels, new: Labels) -> list[int]:
     """Where each label of `new` stood in `old`, or NEW.
 
-    If there are as many as before and none has moved, the labels that differ are new names.
+    If there are as many as before and all are new, they are new names. One new label among old
+    ones could be a new name or another arm, so it inherits nothing.
     """
     place = {label: at for at, label in enumerate(old)}
-    if len(old) == len(new) and all(place.get(label, at) == at for at, label in enumerate(new)):
+    if len(old) == len(new) and place.keys().isdisjoint(new):
         return list(range(len(new)))
     return [place.get(label, NEW) for label in new]

@@ -1,10 +1,9 @@
 """Limits as people write them."""
 
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 from cbai._checks import LARGEST_VALUE, InputError, listing, position
@@ -31,6 +30,13 @@ class Limit(NamedTuple):
     sense: str
     ratio: float
     bound: float
+    spelling: str = ""  # of the ratio and the bound, as they were given
+    presumes_rate: bool = False  # whether the bound is a percentage, or in points
+    presumes_positive: bool = False  # whether the ratio is a percentage of the control
+
+    @property
+    def as_written(self) -> str:
+        return f"{self.metric} {self.sense} {self.spelling}"
 
     @property
     def sign(self) -> float:
@@ -54,19 +60,40 @@ def _number(text: str) -> Decimal:
     return Decimal(digits[:-1]) / 100 if digits.endswith("%") else Decimal(digits)
 
 
-def _bound(text: str) -> tuple[float, float] | None:
-    """The ratio and the bound that `text` states, if it does."""
+def _limit(metric: str, sense: str, text: str) -> Limit | None:
+    """The limit that `text` puts on the metric, if it states one."""
+    relative = _RELATIVE.fullmatch(text)
     if _ABSOLUTE.fullmatch(text):
-        ratio, bound = Decimal(0), _number(text)
-    elif (match := _RELATIVE.fullmatch(text)) and not (match["before"] and match["after"]):
-        ratio = _number(match["before"] or match["after"] or "1")
-        bound = _number(match["shift"] or "0") / (100 if match["unit"] else 1)
-        if match["share"]:
-            ratio, bound = ratio + bound, Decimal(0)
+        ratio = Decimal(0)
+        bound = _number(text)
+        presumes_rate = text.endswith("%")
+        presumes_positive = False
+    elif relative and not (relative["before"] and relative["after"]):
+        _refuse_bare_percentage(f"{metric} {sense}", relative)
+        factor = relative["before"] or relative["after"] or "1"
+        ratio = _number(factor)
+        bound = _number(relative["shift"] or "0") / (100 if relative["unit"] else 1)
+        if relative["share"]:
+            ratio += bound
+            bound = Decimal(0)
+        presumes_rate = bool(relative["unit"] and bound)
+        presumes_positive = bool(relative["share"] or "%" in factor) and ratio not in (0, 1)
     else:
         return None
-    found = float(ratio), float(bound)
-    return found if ratio >= 0 and max(map(abs, found)) <= LARGEST_VALUE else None
+    if ratio < 0 or max(float(ratio), abs(float(bound))) > LARGEST_VALUE:
+        return None
+    return Limit(metric, sense, float(ratio), float(bound), text, presumes_rate, presumes_positive)
+
+
+def _refuse_bare_percentage(left_side: str, relative: re.Match[str]) -> None:
+    if relative["unit"] != "%":
+        return
+    start = f"{left_side} {relative[0][: relative.end('shift')]}"
+    amount = float(_number(relative["shift"] + "%"))
+    raise InputError(
+        f"constraints: '{start}%' can mean two things. For a change relative to the control's "
+        f"mean, write '{start}% of control'. To add {amount:g} to a rate, write '{start} points'"
+    )
 
 
 def _parse(text: Any) -> list[Limit]:
@@ -74,16 +101,16 @@ def _parse(text: Any) -> list[Limit]:
     parts = _SENSE.split(text) if isinstance(text, str) else []
     sides: list[tuple[str, str, str]] = []
     match [_SPELLED.get(part, part.strip()) for part in parts]:
-        case [metric, sense, bound] if _bound(bound):
+        case [metric, sense, bound] if _limit(metric, sense, bound):
             sides = [(metric, sense, bound)]
         case [bound, sense, metric]:
             sides = [(metric, _MIRRORED[sense], bound)]
         case [first, sense, metric, again, last] if sense[0] == again[0]:
             sides = [(metric, _MIRRORED[sense], first), (metric, again, last)]
     limits = [
-        Limit(metric, sense, *found)
+        limit
         for metric, sense, bound in sides
-        if (found := _bound(bound)) and metric and "=" not in metric
+        if (limit := _limit(metric, sense, bound)) and metric and "=" not in metric
     ]
     if not limits or len(limits) < len(sides):
         raise InputError(
@@ -106,7 +133,7 @@ def _parse_list(listed: list[Any]) -> tuple[Limit, ...]:
         raise InputError(f"constraints: a covariate has more than the limit of {MOST_LIMITS:,}")
     seen: dict[tuple[str, float, float], float] = {}
     for limit in limits:
-        metric, sense, ratio, bound = limit
+        metric, sense, ratio, bound = limit[:4]
         if (metric, ratio, limit.sign) in seen:
             raise InputError(f"constraints: {metric!r} has two {sense} limits; keep the tighter")
         seen[metric, ratio, limit.sign] = limit.sign * bound
@@ -130,21 +157,7 @@ def parse_limits(constraints: Any, covariates: Sequence[Any]) -> tuple[tuple[Lim
             position("constraints: covariate", unknown, covariates)
     lists = list(map(_listed, map(constraints.get, covariates) if separate else [constraints]))
     limits = tuple(map(_parse_list, lists))
-    for text in dict.fromkeys(chain(*lists)):
-        _warn_of_bare_percentage(text)
     return limits if separate else limits * len(covariates)
-
-
-def _warn_of_bare_percentage(text: str) -> None:
-    """A problem keeps its limits as plain numbers, so a copy or a saved one does not warn again."""
-    for side in _SENSE.split(text):
-        if (match := _RELATIVE.fullmatch(side.strip())) and match["unit"] == "%":
-            start, amount = match[0][: match.end("shift")], float(_number(match["shift"] + "%"))
-            warnings.warn(
-                f"constraints: {text!r} adds the number {amount:g} to the control's mean. If that "
-                f"is meant, write '{start} points'; for a relative change, '{start}% of control'",
-                stacklevel=4,
-            )
 
 
 def formula_hint(metric: str) -> str:

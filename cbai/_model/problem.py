@@ -1,8 +1,8 @@
 """The question being asked: which arm is best for each covariate, within the limits."""
 
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from cbai._model.geometry import Geometry, linear_geometry, tabular_geometry
 from cbai._model.labelled import NEW, SOLE_COVARIATE, Labels, as_mapping, earlier_positions
 from cbai._model.limits import Limit, by_covariate, parse_limits
 from cbai._model.model import Model
+from cbai._model.percentages import require_fit_to_ranges
+
+_AS_WRITTEN = attrgetter("as_written")
 
 
 class Problem:
@@ -36,8 +39,10 @@ class Problem:
         Limits on the means of metrics: one list, or a list for each covariate that has any. Write
         ``"wait <= 3"``, ``"1 <= cost <= 3"``, ``"errors < 5%"``, ``"load <= control + 20"``,
         ``"load <= control + 5% of control"`` (the same as ``1.05 * control``) or, for a rate from 0
-        to 1, ``"errors <= control + 2 points"``, which adds 0.02. ``<`` differs from ``<=`` only
-        where `sigma` is 0. Without features, a metric need be measured only where it is used.
+        to 1, ``"errors <= control + 2 points"``, which adds 0.02. A percentage is refused once
+        a range or the data show that the metric is no rate, or that the control is negative. ``<``
+        differs from ``<=`` only where `sigma` is 0. Without features, a metric need be measured
+        only where it is used.
     tolerance
         By metric, a difference too small to matter; 0 where not named. The answer always meets
         every limit, and no arm that is a tolerance inside every limit beats it by more than the
@@ -148,10 +153,11 @@ class Problem:
             paired=self.paired,
             horizon=check.horizon(horizon, self.covariates),
         )
+        require_fit_to_ranges(self._model)
 
     @property
     def constraints(self) -> tuple[str, ...] | dict[Any, tuple[str, ...]]:
-        return _as_text(self._model.limits, self.covariates, self._by_covariate)
+        return _as_text(self._model.limits, self.covariates, self._by_covariate, str)
 
     @property
     def tolerance(self) -> dict[str, float]:
@@ -185,7 +191,7 @@ class Problem:
 
         If `arms` or `covariates` come in another order, or there are more or fewer, each keeps its
         own cost, sigma, features and so on. A new one takes a value that all the others share; give
-        any other argument again. As many labels as before, of which none has moved, are new names.
+        any other argument again. As many labels as before, all of them new, are new names.
 
         Examples
         --------
@@ -205,7 +211,7 @@ class Problem:
         given |= _carried_by_name(self, arms, covariates, changes)
         constraints = as_mapping("constraints", given["constraints"], covariates)
         limits = parse_limits(constraints, covariates)
-        given["constraints"] = _as_text(limits, covariates, by_covariate(constraints))
+        given["constraints"] = _as_text(limits, covariates, by_covariate(constraints), _AS_WRITTEN)
         kept = {check.objective(given["maximize"], given["minimize"])}
         kept.update(limit.metric for own in limits for limit in own)
         for name in {"tolerance", "sigma", "ranges"} - changes.keys():
@@ -287,10 +293,12 @@ def model_of(problem: Problem) -> Model:
 
 def arguments_of(problem: Problem) -> dict[str, Any]:
     """The constructor's arguments. What is the same for every pair also fits another shape."""
-    names = "arms covariates maximize minimize constraints tolerance features"
+    names = "arms covariates maximize minimize tolerance features"
     names += " ranges control available paired horizon"
     sigma = {m: sd if np.ptp(sd) else sd[0, 0] for m, sd in (problem.sigma or {}).items()}
+    limits = problem._model.limits
     return {name: getattr(problem, name) for name in names.split()} | {
+        "constraints": _as_text(limits, problem.covariates, problem._by_covariate, _AS_WRITTEN),
         "design": None if problem._allowed.all() else problem._allowed,
         "sigma": sigma,
         "cost": problem.cost if np.ptp(problem.cost) else problem.cost[0, 0],
@@ -321,25 +329,34 @@ def _carried_by_name(
         for before, now in ((old.arms, arms), (old.covariates, covariates))
     )
     carried: dict[str, Any] = {"control": arm_now.get(old.control, old.control)}
+    given = arguments_of(old)
     for name in ("constraints", "available", "horizon"):
-        if isinstance(own := getattr(old, name), dict):
-            carried[name] = {covariate_now[c]: own[c] for c in own if c in covariate_now}
+        own = given[name]
+        if not isinstance(own, dict) or name in changes:
+            continue
+        carried[name] = {covariate_now[c]: own[c] for c in own if c in covariate_now}
+        if len(covariate_now) < len(covariates) and len(carried[name]) < len(own):
+            new = [label for label in covariates if label not in covariate_now.values()]
+            raise InputError(
+                f"replace: nothing gives the {name} of the new covariate {new[0]!r}; "
+                f"pass {name}= too"
+            )
     offers = carried.get("available", {})
     for covariate, offer in offers.items():
         offers[covariate] = [arm_now[arm] for arm in offer if arm in arm_now]
-    if offers and len(arm_now) < len(arms) and "available" not in changes:
-        warnings.warn(
-            f"the new arms are not on offer in {listing(offers)}, where available= lists the arms; "
-            "to offer them there, pass available= too",
-            stacklevel=3,
+    if offers and len(arm_now) < len(arms):
+        raise InputError(
+            f"replace: nothing says whether the new arms are on offer in {listing(offers)}; "
+            "pass available= too"
         )
     return {name: value for name, value in carried.items() if name not in changes}
 
 
 def differences(ours: Problem, theirs: Problem) -> list[str]:
-    """The constructor arguments in which two problems differ."""
-    others = arguments_of(theirs)
-    return [name for name, own in arguments_of(ours).items() if not _same(own, others[name])]
+    """The constructor arguments in which two problems differ, however their limits are spelled."""
+    own = arguments_of(ours) | {"constraints": ours.constraints}
+    others = arguments_of(theirs) | {"constraints": theirs.constraints}
+    return [name for name in own if not _same(own[name], others[name])]
 
 
 def _same(ours: Any, theirs: Any) -> bool:
@@ -355,8 +372,11 @@ def _covariates(given: Any) -> tuple[Any, ...]:
 
 
 def _as_text(
-    limits: tuple[tuple[Limit, ...], ...], covariates: tuple[Any, ...], separate: bool
+    limits: tuple[tuple[Limit, ...], ...],
+    covariates: Labels,
+    separate: bool,
+    write: Callable[[Limit], str],
 ) -> tuple[str, ...] | dict[Any, tuple[str, ...]]:
     if separate:
-        return {covariate: tuple(map(str, own)) for covariate, own in zip(covariates, limits)}
-    return tuple(map(str, limits[0]))
+        return {covariate: tuple(map(write, own)) for covariate, own in zip(covariates, limits)}
+    return tuple(map(write, limits[0]))

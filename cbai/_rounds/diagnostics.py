@@ -13,7 +13,6 @@ from cbai._rounds.sigma_check import spread_of
 
 # The test of fit is repeated after every round, and a false alarm costs the user a whole run.
 _MISFIT_LEVEL, _DRIFT_LEVEL = 2e-5, 1e-4
-_ENOUGH_EVENTS = 40
 
 
 def _chance(scores: np.ndarray, df: np.ndarray, total: float, total_df: float) -> float:
@@ -160,13 +159,13 @@ def notes_on_noise(ledger: Ledger) -> list[str]:
             times = np.sqrt(np.concatenate(ratios).max(initial=0))
             fault = f"{metric} needs a range, or a larger sigma, for the proof"
             if times > 2:
-                fault = f"WARNING: {metric} scatters {times:.1f} times as widely as its sigma says"
+                fault = f"{metric} scatters {times:.1f} times as widely as its sigma says"
             notes.append(f"{fault}; where the samples show this, its noise was estimated instead.")
         elif kind[0, m] == ESTIMATED and trusted[:, m].any() and not variance[:, m].any():
             notes.append(
                 f"{metric} has never varied within a pair, and is taken as constant. If it is, "
-                "give it a sigma of 0. If a rare event could move it, or a sampler seeds itself "
-                "instead of using rng, the answer can be wrong; give its range."
+                "give it a sigma of 0. If a rare event could move it, the answer can be wrong; "
+                "give its range."
             )
     differences = ledger.estimated & (ledger.channels.ratio != 0)
     if (model.sigma[0, ledger.channels.metric[differences]] > 0).any():
@@ -202,31 +201,13 @@ def sigma_in_doubt(metrics: list[str]) -> str:
 
 
 def notes_on_summaries(ledger: Ledger) -> tuple[str, ...]:
-    """A summary hides its tails. An amount with an sd far above its mean must have long ones."""
-    model, notes = ledger.model, []
-    for m, metric in enumerate(model.metrics):
-        if ledger.noise.kind[m] != ESTIMATED:
-            continue
-        n, mean, m2 = ledger.totals[: M2 + 1, :, m]
-        events = (n * mean) ** 2 / np.maximum(m2, 1e-300)  # were it 0 but for rare events
-        note = f"Summaries hide the tails of {metric}, which were taken as Gaussian."
-        if (mean >= 0).all() and ((n > 0) & (events < np.minimum(n / 25, _ENOUGH_EVENTS))).any():
-            note = (
-                f"WARNING: {note} If it cannot be negative, its mean rests on a few large values "
-                "and the answer can be wrong: give its range, or tell its rows."
-            )
-        notes.append(note)
-    for m in _drifting(ledger):
-        n, mean, m2, _, _, low, high = ledger.totals[:, :, m]
-        # Values at the ends of their range, such as 0s and 1s, have the most scatter possible.
-        if not np.allclose(m2, n * (mean - low) * (high - mean), rtol=1e-6, atol=0):
-            notes.append(
-                f"The means of {model.metrics[m]} differ between rounds by more than its scatter "
-                f"explains. If {model.metrics[m]}_sd holds standard errors, that is the cause, not "
-                "drift, and the answer can be wrong: give the standard deviation of one sample, "
-                "which is the standard error times the square root of the count."
-            )
-    return tuple(notes)
+    """Estimated noise needs a fourth moment, which a summary does not give."""
+    return tuple(
+        f"Summaries hide the tails of {metric}, which were taken to be light. Its range, or its "
+        "rows, would need no such guess."
+        for m, metric in enumerate(ledger.model.metrics)
+        if ledger.noise.kind[m] == ESTIMATED
+    )
 
 
 def notes_on_drift(ledger: Ledger) -> list[str]:
@@ -234,7 +215,8 @@ def notes_on_drift(ledger: Ledger) -> list[str]:
     return [
         f"The mean of {ledger.model.metrics[m]} drifts between rounds, most at "
         f"{ledger.model.name(pair)}. Arms are compared within rounds, which a shift common to all "
-        "does not harm; its own estimates and fixed limits are about an average over the rounds."
+        "does not harm. Its own estimates and fixed limits are about a weighted average of the "
+        "rounds so far, and say nothing of the latest round or the next."
         for m, pair in _drifting(ledger).items()
     ]
 

@@ -86,7 +86,10 @@ def summarise_rows(model: Model, rows: Rows) -> Round:
 
 
 def _implied_moments(model: Model, rows: Rows) -> np.ndarray:
-    """A summary is taken as two-valued if its range or its sd says so, and else as Gaussian."""
+    """A summary is taken as two-valued if its range or its sd says so, and else as Gaussian.
+
+    Only the third and fourth moments of a rare amount are larger than that.
+    """
     n, mean = np.broadcast_arrays(rows.counts[:, None] * 1.0, rows.values)
     variance = np.where(np.isnan(rows.sd), np.nan, rows.sd**2)
     ranged = np.isfinite(model.ranges[:, 1])
@@ -100,7 +103,22 @@ def _implied_moments(model: Model, rows: Rows) -> np.ndarray:
     variance = np.nan_to_num(np.where(np.isnan(variance), sigma**2, variance))
     m2, reach = (n - 1) * variance, 3 * np.sqrt(variance) * (n > 1)
     gaussian = [m2, 0 * m2, 3 * m2**2 / n, mean - reach, mean + reach]
+    is_rare = _seems_a_rare_amount(n, mean, variance) & ~ranged & np.isnan(sigma)
+    jump = variance / np.where(is_rare, mean, 1)  # from the mean up to the one value besides 0
+    gaussian[1] = np.where(is_rare, m2 * (jump - mean), gaussian[1])
+    gaussian[2] = np.where(is_rare, m2 * (jump**2 - jump * mean + mean**2), gaussian[2])
     m2 = n * down * up
     ends = [m2, m2 * (up - down), m2 * (up**2 - up * down + down**2), 0 * m2 + low, 0 * m2 + high]
     moments = np.concatenate([[n, mean], np.where(at_ends, ends, gaussian)])
     return np.where(np.isnan(mean), 0.0, moments)
+
+
+def _seems_a_rare_amount(n: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Where the sd is over five times the mean, of a metric that may never be negative.
+
+    Such a mean rests on a few large values, as that of spend does. The lightest tails that it can
+    have are those of a value that is mostly 0, and otherwise always the same.
+    """
+    # Without negative values, (Σx)² >= Σx². Half of that allows for rounded summaries.
+    has_negatives = (mean < 0) | (n * mean**2 < variance / 2)
+    return (variance > 25 * mean**2) & ~has_negatives.any(axis=0)

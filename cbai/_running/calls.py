@@ -86,9 +86,11 @@ class InPieces:
 
     def save(self) -> None:
         if self.checkpoint is not None:
-            state = self.state._replace(missing=tuple(self.missing))
-            self.state = write_study(self.checkpoint, state)
+            self.state = write_study(self.checkpoint, self.current())
         self.saved_at = time.monotonic()
+
+    def current(self) -> State:
+        return self.state._replace(missing=tuple(self.missing), doubts=self.sampler.doubts)
 
     @contextmanager
     def saving(self) -> Iterator[None]:

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import Any
 
 from cbai._checks import InputError, Seed, as_path, require_type, root_seed, stream
-from cbai._model.problem import Problem, differences, model_of
+from cbai._model.problem import Problem, arguments_of, differences, model_of
 from cbai._results.result import Result, build_result
 from cbai._rules.per_sample import PerSample
 from cbai._running.calls import InPieces, OneByOne
@@ -15,6 +14,7 @@ from cbai._running.checked_rule import CheckedRule
 from cbai._running.loop import check_executor, progress_bar, run
 from cbai._running.options import Options, check_options
 from cbai._running.sampler import Sampler, SamplerError
+from cbai._study.revise import revised
 from cbai._study.saved_file import read_study
 from cbai._study.state import State, new_state
 
@@ -110,33 +110,32 @@ def identify(
             state = _new_or_resumed(problem, options, seed, saved)
             calls = InPieces(sampler, state, executor, path, bar)
             with calls.saving():
-                return _finish(lambda: run(state.rounds, calls), state.result, sampler)
+                return _finish(
+                    lambda: run(state.rounds, calls),
+                    lambda capped: calls.current().result(capped),
+                    sampler,
+                )
         runs = CheckedRule(
             PerSample(rule, [stream(seed, 1)], options.cap, options.budget, options.record, False)
         )
 
-        def result(capped: bool, notes: tuple[str, ...]) -> Result:
+        def result(capped: bool) -> Result:
             limits = (options.delta, capped, options.budget)
-            return build_result(problem, runs, rule.name, *limits, runs.path(0), notes)
+            withheld = sampler.doubts + sampler.misread
+            return build_result(problem, runs, rule.name, *limits, runs.path(0), (), withheld)
 
         source = OneByOne(sampler, stream(seed, 0), executor, bar)
         return _finish(lambda: run(runs, source), result, sampler)
 
 
-def _finish(
-    work: Callable[[], None],
-    result: Callable[[bool, tuple[str, ...]], Result],
-    sampler: Sampler,
-) -> Result:
+def _finish(work: Callable[[], None], result: Callable[[bool], Result], sampler: Sampler) -> Result:
     try:
         work()
+        sampler.finish()
     except SamplerError as error:
-        error.result = result(False, ())
+        error.result = result(False)
         raise
-    found = result(True, doubts := sampler.notes())
-    return (
-        replace(found, guarantee="approximate") if doubts and found.guarantee == "exact" else found
-    )
+    return result(True)
 
 
 def _new_or_resumed(problem: Problem, options: Options, seed: int, saved: State | None) -> State:
@@ -148,5 +147,9 @@ def _new_or_resumed(problem: Problem, options: Options, seed: int, saved: State 
             "another path or, to keep its samples under the same delta, first run "
             "cbai.Study.load(path).revise(problem).save(path)"
         )
+    if arguments_of(state.problem)["constraints"] != arguments_of(problem)["constraints"]:
+        state = revised(state, problem, options.budget)  # the same limits, spelled another way
+    if reasons := state.withheld():
+        raise InputError(f"checkpoint can give no answer. {' '.join(reasons)}")
     state.rounds.cap, state.rounds.budget = options.cap, options.budget
     return state._replace(seed=seed) if state.seed is None else state

@@ -1,6 +1,5 @@
 """Calling the user's simulator, and checking what comes back."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,12 +8,14 @@ import numpy as np
 from cbai._checks import LARGEST_VALUE, InputError, listing, stream
 from cbai._model.limits import formula_hint
 from cbai._model.model import Model, Samples
+from cbai._model.percentages import has_percentages, misread_by_samples
 from cbai._results.result import Result
 
 _SEEDS_ITSELF = (
     "sample() never uses the rng that it is given, and returns the same values every time. If it "
     "seeds itself, each arm has had one run, not many, and the answer cannot be trusted: draw from "
-    "rng, or seed with rng.integers(2**32). If it is deterministic, say so with sigma=0."
+    "rng, or seed with rng.integers(2**32). If it is deterministic, say so with sigma=0. "
+    "Either way, start afresh, without any checkpoint of this run."
 )
 
 
@@ -127,7 +128,13 @@ class Sampler:
         self._bounded, self._constant = np.isfinite(model.ranges).any(), (model.sigma == 0).any()
         self._first: dict[int, np.ndarray] = {}
         self._repeats = 0
-        self._lively, self._warned = not model.sigma.any(), False
+        self._lively = not model.sigma.any()
+        self.doubts: tuple[str, ...] = ()  # why the samples so far can give no answer, ever
+        self.misread: tuple[str, ...] = ()  # why they can give none under these limits
+        # Σ 1, Σ x and Σ x², by pair and metric. Kept only to check a limit with a percentage.
+        self._sums = np.zeros((3, *model.sigma.shape)) if has_percentages(model) else None
+        self._n_samples = 0
+        self._next_check = 0.0
 
     def calls_of(self, pair: int) -> PairCalls:
         model = self.model
@@ -147,15 +154,34 @@ class Sampler:
             self._lively = True
         else:
             self._compare_with_first(pair, np.nan_to_num(drawn.values))
+        if self._sums is not None:
+            powers = [~np.isnan(drawn.values), drawn.values, drawn.values**2]
+            self._sums[:, pair] += np.nansum(powers, axis=1)
+            self._n_samples += n
+            if self._n_samples >= self._next_check:
+                self._next_check = 1.2 * self._n_samples
+                self._check_percentages()
         return samples
 
-    def notes(self) -> tuple[str, ...]:
-        if self._lively or self._repeats < len(self._first) or not self._first:
-            return ()
-        if not self._warned:
-            self._warned = True
-            warnings.warn(_SEEDS_ITSELF, stacklevel=3)
-        return (f"WARNING: {_SEEDS_ITSELF}",)
+    def finish(self) -> None:
+        """The last checks, once the run has ended."""
+        self._refuse_if_it_only_repeats()
+        self._check_percentages()
+
+    def _check_percentages(self) -> None:
+        if self._sums is None:
+            return
+        counts, sums, squares = self._sums
+        means = sums / np.maximum(counts, 1)
+        m2 = np.maximum(squares - sums * means, 0)
+        if complaint := misread_by_samples(self.model, counts, means, m2):
+            self.misread = (complaint,)
+            raise SamplerError(complaint)
+
+    def _refuse_if_it_only_repeats(self) -> None:
+        if not self._lively and 0 < len(self._first) <= self._repeats:
+            self.doubts = (_SEEDS_ITSELF,)
+            raise SamplerError(_SEEDS_ITSELF)
 
     def _compare_with_first(self, pair: int, values: np.ndarray) -> None:
         again = pair in self._first
@@ -168,10 +194,14 @@ class Sampler:
             changes = (np.diff(old, axis=0) != 0).sum(axis=0)
             detailed = np.array([len(set(x[x != x.round(4)])) >= 4 for x in old.T])
             if ((detailed | (changes >= 24)) & (old == new).all(axis=0)).any():
-                raise SamplerError(
+                complaint = (
                     f"{self.calls_of(pair).name} returned the same series twice and never used the "
-                    "rng that it is given. It seems to seed itself: draw from rng instead"
+                    "rng that it is given. It seems to seed itself: draw from rng instead, and "
+                    "start afresh, without any checkpoint of this run."
                 )
-        # A few 0s and 1s repeat by chance; those wait for the end of the run.
-        if self._repeats >= 3 * len(self.model.geometry.basis) and not np.isin(first, (0, 1)).all():
-            self.notes()
+                self.doubts = (complaint,)
+                raise SamplerError(complaint)
+        # A few whole numbers repeat by chance; those wait for the end of the run.
+        noisy = self.model.measured[pair] & (self.model.sigma[pair] != 0)
+        if self._repeats >= 3 * len(self.model.geometry.basis) and (first[0, noisy] % 1).all():
+            self._refuse_if_it_only_repeats()

@@ -62,6 +62,8 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     if columns.count is not None:
         state = check_running_totals(before, state, rows, reading)
         state = _note_unchecked_sigma(state, rows)
+    if complaint := state.misread_limit():
+        raise InputError(complaint)
     return state._replace(summaries=state.summaries or bool((rows.counts > 1).any()))
 
 

@@ -25,6 +25,8 @@ def revised(state: State, problem: Problem, budget: float) -> State:
     rounds.open[:, moved], rounds.planned[moved] = old.open, old.planned * model.offered[moved]
     rounds.tell(held._replace(pairs=moved[held.pairs]))
     _require_true_of_samples(state, rounds, moved)
+    if complaint := new.misread_limit():
+        raise InputError(complaint)
     # The new pairs take the numbers after the old ones.
     new.pair_ids[np.setdiff1d(new.pair_ids, moved)] = np.arange(len(moved), model.n_pairs)
     new.pair_ids[moved], new.arrivals[:, moved] = state.pair_ids, state.arrivals

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cbai._model.percentages import has_percentages, misread_by_samples
 from cbai._model.problem import Problem, model_of
 from cbai._results.result import Result, build_result
 from cbai._rounds.diagnostics import notes_on_summaries
+from cbai._rounds.moments import COUNT, M2, MEAN
 from cbai._rounds.rounds import Rounds, replay
 from cbai._rounds.scatter import scattered_differences
 from cbai._study.duplicates import ToldFile
@@ -46,11 +48,22 @@ class State(NamedTuple):
         arrivals[0] = shares
         return self._replace(arrivals=arrivals)
 
+    def misread_limit(self) -> str | None:
+        """Why a limit with a percentage does not fit the samples, those of open rounds included."""
+        model = self.rounds.model
+        if not has_percentages(model):
+            return None
+        everything = self.rounds.copy()
+        everything.close(np.ones(model.n_pairs, bool))
+        totals = everything.ledger.totals[..., : len(model.metrics)]
+        return misread_by_samples(model, totals[COUNT], totals[MEAN], totals[M2])
+
     def withheld(self) -> tuple[str, ...]:
         """Why no answer may be given. Worked out afresh, so that a mended table lifts a reason."""
         rounds = self.rounds
         reasons = [
             *self.doubts,
+            self.misread_limit(),  # Tables are refused for it, but a checkpoint keeps its samples.
             off_its_shares(rounds.model, *self.arrivals[1:]),
             lacking_held_items(rounds, rounds.complete()),
         ]
@@ -58,9 +71,9 @@ class State(NamedTuple):
             reasons += scattered_differences(rounds.as_of_now().ledger)
         return tuple(reason for reason in reasons if reason)
 
-    def result(self, capped: bool, notes: tuple[str, ...] = ()) -> Result:
+    def result(self, capped: bool) -> Result:
         now = self.rounds.as_of_now()
-        notes += tuple(self.notes.values())
+        notes = tuple(self.notes.values())
         notes += notes_on_summaries(now.ledger) if self.summaries else ()
         path = partial(replay, now.model, now.ledger.risk, now.ledger.rounds)
         withheld = self.withheld()

@@ -129,8 +129,21 @@ def test_replace_carries_values_by_label(arms, covariates):
 
 
 def test_replace_renames_in_place():
-    renamed = everything(ARMS, SITES).replace(arms=["B", "c", "A"], covariates=["Y", "X"])
-    assert renamed == everything(ARMS, SITES, {name: name.upper() for name in "abxy"})
+    renamed = everything(ARMS, SITES).replace(arms=["B", "C", "A"], covariates=["Y", "X"])
+    assert renamed == everything(ARMS, SITES, {name: name.upper() for name in "abcxy"})
+
+
+@pytest.mark.parametrize(
+    ("options", "changes", "words"),
+    [
+        ({"cost": BY_ARM}, {"arms": ["b", "c", "z"]}, "pass cost="),
+        ({"control": "a"}, {"arms": ["b", "c", "z"]}, "control"),
+        ({"constraints": {"x": ["g <= 1"]}}, {"covariates": ["y", "z"]}, "pass constraints="),
+    ],
+)
+def test_one_new_label_inherits_nothing_from_the_one_in_its_place(options, changes, words):
+    with pytest.raises(cbai.InputError, match=words):
+        problem(**options).replace(**changes)
 
 
 def test_a_new_label_takes_what_the_others_share():
@@ -154,9 +167,10 @@ def test_a_new_arms_own_value_is_asked_for(options):
 
 
 def test_a_new_arm_is_not_left_off_offer_in_silence():
-    with pytest.warns(UserWarning, match="not on offer in 'x'"):
-        more = problem(available={"x": ["a"]}).replace(arms=[*ARMS, "d"])
-    assert more.available == {"x": ("a",)}
+    few = problem(available={"x": ["a"]})
+    with pytest.raises(cbai.InputError, match="on offer in 'x'; pass available="):
+        few.replace(arms=[*ARMS, "d"])
+    assert few.replace(arms=[*ARMS, "d"], available=few.available).available == {"x": ("a",)}
 
 
 def test_an_instances_truth_follows_its_labels():
@@ -169,5 +183,6 @@ def test_an_instances_truth_follows_its_labels():
         assert fewer.means[..., 0].tolist() == [[6, 4], [3, 1]]
         assert [fewer.sample(arm, site, rng)["f"] for site in "xy" for arm in "ab"] == [6, 4, 3, 1]
         assert truth.replace(arms=[1, 2, 3]).best == {"y": 3, "x": 3}
-        with pytest.raises(cbai.InputError, match="true means of 'd'"):
-            truth.replace(arms=[*ARMS, "d"])
+        for arms in ([*ARMS, "d"], [*ARMS[:2], "d"]):
+            with pytest.raises(cbai.InputError, match="true means of 'd'"):
+                truth.replace(arms=arms)

@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -141,16 +139,11 @@ def test_points_are_added_and_a_share_of_the_control_multiplies(spelled, plain):
     assert against_control(f"g <= {spelled}").constraints == (f"g <= {plain}",)
 
 
-def test_a_bare_percentage_is_added_and_warns_once(tmp_path):
-    limits = dict.fromkeys(["US", "IN"], ["g >= control - 2%"])
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        problem = cbai.Problem(["A"], limits, maximize="f", constraints=limits, control="A")
-        reopened(cbai.Study(problem.replace(sigma=2)), tmp_path)
-        assert len(caught) == 1
-        assert problem.replace(constraints=limits).constraints["IN"] == ("g >= control - 0.02",)
-    assert [warning.filename for warning in caught] == [__file__] * 2
-    assert "'control - 2 points'" in str(caught[0].message)
-    assert "'control - 2% of control'" in str(caught[0].message)
+@pytest.mark.parametrize("limit", ["g >= control - 2%", "control - 2 % <= g <= 9"])
+def test_a_bare_percentage_is_refused_with_both_of_its_meanings(limit):
+    both = "'g >= control - 2% of control'.*'g >= control - 2 points'"
+    with pytest.raises(cbai.InputError, match=both):
+        against_control(limit)
 
 
 def test_a_ratio_of_totals_is_not_sent_to_a_ratio_for_each_sample():

@@ -14,13 +14,9 @@ from tests.helpers import assert_rate_at_most, gaussian
 LINE = [[[1, x] for x in range(6)]]
 
 
-@pytest.mark.parametrize(("users", "warned"), [(1000, True), (1_000_000, False)])
-def test_summaries_of_a_rare_amount_warn_while_it_rests_on_few_values(users, warned):
-    study = cbai.Study(cbai.Problem(["a", "b"], maximize="spend"))
-    table = {"arm": ["a", "b"], "users": [users] * 2, "spend": [1.1, 0.3], "spend_sd": [15, 5]}
-    study.tell(table, count="users")
-    [note] = study.result().notes
-    assert "Gaussian" in note and note.startswith("WARNING") == warned
+def test_summaries_say_that_they_hide_their_tails():
+    table = {"arm": ["a", "b"], "n": [1000] * 2, "f": [11, 3], "f_sd": [15, 5]}
+    assert has_note(cbai.analyze(PLAIN, table, count="n"), "hide the tails of f")
 
 
 @pytest.mark.parametrize("kind", ["0/1", "known", "estimated"])
@@ -30,20 +26,11 @@ def test_steady_means_are_not_said_to_drift(kind):
     assert_rate_at_most(np.array(notes), 0.02)
 
 
-@pytest.mark.parametrize("problem", [PLAIN, PLAIN.replace(ranges={"f": (-100, 100)})])
-@pytest.mark.parametrize(("sd", "suspected"), [(10, False), (10 / 400**0.5, True)])
-def test_standard_errors_in_the_sd_column_are_named_as_a_cause(problem, sd, suspected):
-    a, b = np.random.default_rng(0).normal(0, 10 / 400**0.5, (2, 5))
-    days = table_of(a={"f": a, "day": range(5)}, b={"f": b, "day": range(5)})
-    result = told(problem, days.assign(n=400, f_sd=sd), count="n", period="day").result()
-    assert has_note(result, "f_sd holds standard errors") == suspected
-
-
-def test_drift_in_rates_or_in_rows_is_not_put_down_to_standard_errors():
+def test_drifting_means_are_said_to_drift():
     days = table_of(**{arm: {"f": [0.1, 0.3], "day": [1, 2]} for arm in "ab"})
     rates = told(RATES, days.assign(n=1000), count="n", period="day").result()
     for result in (rates, ramp("estimated", np.random.default_rng(0), lead=0)):
-        assert has_note(result, "drifts") and not has_note(result, "standard errors")
+        assert has_note(result, "drifts") and result.withheld == ()
 
 
 def test_a_shift_between_periods_is_no_misfit_but_a_bend_is():

@@ -228,7 +228,7 @@ def test_a_constant_metric_on_its_limit_is_feasible():
 
 def test_a_sigma_that_the_data_contradict_is_flagged_and_no_longer_called_exact():
     wide = solve(gaussian([0.5, 0], sd=3, sigma=1), delta=1e-9)
-    assert "WARNING: f scatters" in str(wide) and wide.guarantee == "approximate"
+    assert "f scatters" in str(wide) and wide.guarantee == "approximate"
     rare = solve(cbai.example("stroke_trial"), max_samples=3000)
     assert "assumed" in rare.notes[0] and "scatters" not in str(rare)  # Its sigma is not used.
 

@@ -1,13 +1,11 @@
-import warnings
+import itertools
 
 import numpy as np
 import pytest
 
 import cbai
-from tests.cases import ESTIMATED_INSTANCE, ESTIMATED_PROBLEM, PLAIN, strictly
-from tests.drivers import (
-    has_note,
-)
+from tests.cases import ESTIMATED_INSTANCE, ESTIMATED_PROBLEM, PLAIN, RATES, strictly
+from tests.drivers import assert_withheld
 
 
 class SeedsItself:
@@ -19,21 +17,46 @@ class SeedsItself:
 
 
 @pytest.mark.parametrize(("method", "sigma"), [("rounds", None), ("rounds", 2), ("dsr", 2)])
-def test_a_sampler_that_seeds_itself_is_named_early_and_in_the_result(method, sigma):
-    problem, sample = PLAIN.replace(sigma=sigma), SeedsItself()
-    with warnings.catch_warnings(), pytest.raises(UserWarning, match="rng"):
-        warnings.simplefilter("error", UserWarning)
-        cbai.identify(problem, sample, rng=0, method=method, max_samples=2000)
+def test_a_sampler_that_seeds_itself_is_refused_early(method, sigma):
+    sample = SeedsItself()
+    with pytest.raises(cbai.SamplerError, match="draw from rng") as caught:
+        cbai.identify(PLAIN.replace(sigma=sigma), sample, rng=0, method=method)
     assert sample.calls <= 50
-    with pytest.warns(UserWarning, match="rng"):
-        result = cbai.identify(problem, sample, rng=0, method=method, max_samples=2000)
-    assert has_note(result, "rng")
+    assert_withheld(caught.value.result, "draw from rng")
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_wholly_deterministic_sampler_still_ends():
-    result = cbai.identify(PLAIN, lambda arm, *_: {"f": {"a": 2.5, "b": 3.5}[arm]}, rng=0)
-    assert result.best == {"all": "b"} and result.samples < 5000
+def test_a_coin_that_seeds_itself_gives_no_answer_nor_does_its_checkpoint(tmp_path):
+    def sample(arm, covariate, rng):
+        return {"f": np.random.default_rng({"a": 0, "b": 2}[arm]).random() < 0.5}
+
+    path = tmp_path / "run.json"
+    with pytest.raises(cbai.SamplerError, match="draw from rng") as caught:
+        cbai.identify(RATES, sample, rng=0, checkpoint=path)
+    assert_withheld(caught.value.result, "draw from rng")
+    assert_withheld(cbai.Study.load(path).result(), "draw from rng")
+    with pytest.raises(cbai.InputError, match="checkpoint can give no answer"):
+        cbai.identify(RATES, sample, rng=0, checkpoint=path)
+
+
+def test_a_deterministic_sampler_must_be_declared():
+    def sample(arm, covariate, rng):
+        return {"f": {"a": 2.5, "b": 3.5}[arm]}
+
+    with pytest.raises(cbai.SamplerError, match="sigma=0"):
+        cbai.identify(PLAIN, sample, rng=0)
+    assert cbai.identify(PLAIN.replace(sigma=0), sample, rng=0).best == {"all": "b"}
+
+
+def test_ratings_from_outside_may_begin_all_alike():
+    own = np.random.default_rng(0)
+    calls = itertools.count()
+
+    def sample(arm, covariate, rng):
+        rating = 5 if next(calls) < 12 or arm == "b" else own.integers(1, 6)
+        return {"f": rating, "price": 2.5}
+
+    problem = PLAIN.replace(constraints=["price <= 3"], ranges={"f": (1, 5), "price": (0, 4)})
+    assert cbai.identify(problem, sample, rng=0).best == {"all": "b"}
 
 
 @pytest.mark.parametrize("sigma", [None, 1])
@@ -64,7 +87,7 @@ def test_an_honest_sampler_is_not_accused(kind, vectorized):
 
     problem = PLAIN.replace(constraints=["price <= 3"] * (kind == "a constant limit"))
     result = cbai.identify(problem, sample, 1e-6, rng=0, vectorized=vectorized, max_samples=400)
-    assert result.samples == 400 and not has_note(result, "rng")
+    assert result.samples == 400 and result.withheld == ()
 
 
 @pytest.mark.parametrize("method", ["rounds", "dsr"])

@@ -1,0 +1,101 @@
+"""Limits written with a percentage, set against what the metric turns out to be.
+
+`75%` and `2 points` are 0.75 and 0.02, which presumes a rate from 0 to 1. `5% of control` presumes
+a positive control. Where that is false, the limit would answer a question that nobody asked.
+"""
+
+import numpy as np
+
+from cbai._checks import InputError
+from cbai._model.limits import Limit
+from cbai._model.model import Model
+
+_STANDARD_ERRORS = 4  # by which a mean must be off, since it is looked at again and again
+_ENOUGH = 10  # samples, to go by their own scatter
+
+
+def require_fit_to_ranges(model: Model) -> None:
+    """Refuse a limit that its metric's declared range shows to be misread."""
+    for limit in _with_percentages(model):
+        low, high = model.ranges[model.metrics.index(limit.metric)]
+        if high == np.inf:
+            continue
+        found = f"its range is {low:g} to {high:g}"
+        if limit.presumes_rate and max(-low, high) > _largest_rate(limit):
+            raise InputError(_not_a_rate(limit, found))
+        if limit.presumes_positive and high <= 0:
+            raise InputError(_negative_control(limit, found))
+
+
+def has_percentages(model: Model) -> bool:
+    return bool(_with_percentages(model))
+
+
+def misread_by_means(model: Model, means: np.ndarray) -> str | None:
+    """Why a limit is misread, given true means as (pairs, metrics)."""
+    known = model.offered[:, None] & ~np.isnan(means)
+    return _misread(model, 1.0 * known, np.where(known, means, 0), np.zeros(means.shape))
+
+
+def misread_by_samples(
+    model: Model, counts: np.ndarray, means: np.ndarray, m2: np.ndarray
+) -> str | None:
+    """The same from samples, with their sums of squared deviations. All are (pairs, metrics)."""
+    own = np.where(counts >= _ENOUGH, m2 / np.maximum(counts - 1, 1), np.nan)
+    variance = np.where(np.isnan(model.sigma), own, np.fmax(own, model.sigma**2))
+    usable = (counts > 0) & ~np.isnan(variance)
+    counts, means, variance = (np.where(usable, x, 0) for x in (counts, means, variance))
+    return _misread(model, counts, means, variance)
+
+
+def _misread(
+    model: Model, counts: np.ndarray, means: np.ndarray, variance: np.ndarray
+) -> str | None:
+    for limit, (j, c) in _with_percentages(model).items():
+        m = model.metrics.index(limit.metric)
+        total = counts[:, m].sum()
+        if limit.presumes_rate and total:
+            mean = counts[:, m] @ means[:, m] / total
+            error = np.sqrt(counts[:, m] @ variance[:, m]) / total
+            if abs(mean) - _STANDARD_ERRORS * error > _largest_rate(limit):
+                return _not_a_rate(limit, f"its mean is {mean:.4g}")
+        if limit.presumes_positive:
+            controls = j * len(model.arms) + model.comparisons.reference[j, c]
+            errors = np.sqrt(variance[controls, m] / np.maximum(counts[controls, m], 1))
+            for pair in controls[means[controls, m] + _STANDARD_ERRORS * errors < 0]:
+                found = f"the mean of {model.name(pair)} is {means[pair, m]:.4g}"
+                return _negative_control(limit, found)
+    return None
+
+
+def _with_percentages(model: Model) -> dict[Limit, np.ndarray]:
+    """Each such limit, with the covariates that have it and its number as a comparison in each."""
+    places: dict[Limit, list[tuple[int, int]]] = {}
+    for j, own in enumerate(model.limits):
+        for c, limit in enumerate(own, start=1):
+            if limit.presumes_rate or limit.presumes_positive:
+                places.setdefault(limit, []).append((j, c))
+    return {limit: np.transpose(own) for limit, own in places.items()}
+
+
+def _largest_rate(limit: Limit) -> float:
+    """A ratio that is limited to 120%, say, may well pass 1."""
+    return max(1, 2 * abs(limit.bound))
+
+
+def _not_a_rate(limit: Limit, found: str) -> str:
+    in_hundredths = limit._replace(bound=float(f"{100 * limit.bound:.12g}"))
+    return (
+        f"constraints: '{limit.as_written}' is for a rate from 0 to 1, which {limit.metric} is "
+        f"not: {found}. Write the limit in the metric's own units, as in '{in_hundredths}' on a "
+        f"scale of 0 to 100, or '{limit}' if that is meant."
+    )
+
+
+def _negative_control(limit: Limit, found: str) -> str:
+    mirrored = limit._replace(ratio=float(f"{max(2 - limit.ratio, 0):.12g}"))
+    return (
+        f"constraints: '{limit.as_written}' takes a share of the control's {limit.metric}, which "
+        f"is negative: {found}. That moves the limit to the other side of the control. Write the "
+        f"multiple that is meant: '{mirrored}' or '{limit}'."
+    )
