@@ -19,7 +19,7 @@ from tests.drivers import (
         ("g <= control", 9.99, 10.01),
         ("g <= 1.01 * control", 10.09, 10.11),
         ("g <= control + 0.5", 10.49, 10.51),
-        ("g <= control + 0.1 points", 10.0009, 10.0011),
+        ("g <= control + 0.1 points", 0.0309, 0.0311),
         ("g <= control + 5% of control", 10.49, 10.51),
         ("g <= control - 1", 8.99, 9.01),
         ("g <= 2*control+1", 20.99, 21.01),
@@ -36,7 +36,8 @@ from tests.drivers import (
 )
 def test_a_limit_means_what_it_says(limit, inside, outside, tmp_path):
     problem = against_control(limit, sigma={"f": 0.01, "g": 1e-6})
-    means = {"f": [0, 1, 2], "g": [10, inside, outside]}
+    control = 0.03 if 0 < inside < 1 else 10
+    means = {"f": [0, 1, 2], "g": [control, inside, outside]}
     instance = cbai.Instance(problem, means)
     study = reopened(cbai.Study(problem.replace(tolerance={"f": 0.1})), tmp_path)
     assert instance.best == finish(study, gaussian_sampler(instance)).best == {"all": "B"}
