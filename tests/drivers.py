@@ -30,12 +30,14 @@ def table_of(**arms):
 
 def told(problem, *tables, delta=DELTA, **options):
     study = cbai.Study(problem, delta)
-    for table in tables:
-        study.tell(table, **options)
+    for at, table in enumerate(tables):
+        batch = {"name": f"batch {at}"} if len(tables) > 1 else {}
+        study.tell(table, **batch | options)
     return study
 
 
 def reopened(study, folder):
+    (folder / "reopened.json").unlink(missing_ok=True)
     study.save(folder / "reopened.json")
     return cbai.Study.load(folder / "reopened.json")
 

@@ -10,65 +10,52 @@ import numpy as np
 from cbai._checks import InputError
 from cbai._model.model import Model, Samples
 from cbai._rounds.ledger import Ledger
-from cbai._rounds.moments import COUNT, HIGH, LOW, M2, MEAN, Round, added, summarise_rows
+from cbai._rounds.moments import Round, added, summarise_rows
 from cbai._rounds.rounds import Rounds
 from cbai._samples.rows import Columns, Rows
-from cbai._study.duplicates import ALL_NEW, USE_ANALYZE
+from cbai._study.held_periods import by_period
 from cbai._study.missing_rows import lacking_held_items, require_items_in_periods
 from cbai._study.state import State
 
-_LARGE = 30  # samples of an arm, in a table that is a round by itself
+_LARGE = 30  # samples of a pair past the plan, below which a table is still a piece of it
 
 
-def pool(state: State, rows: Rows) -> State:
-    """Add a table without periods to the open round, or make it a round of its own.
+def add_table(state: State, rows: Rows) -> State:
+    """Add a table without periods to the round that was planned, or make it a round of its own.
 
-    Small tables pool, and so do the pieces of a planned round. Any other table stands apart, since
-    pooling weeks with different splits would mistake drift for a difference. Masks are by pair,
-    and are alike within a block: a covariate or, with features, the whole problem.
+    Pooling weeks with different splits would mistake drift for a difference. Masks are by pair, and
+    are alike within a block: a covariate or, with features, the whole problem.
     """
     rounds, model = state.rounds, state.rounds.model
     if model.paired:  # These arms are compared item by item, which drift cannot harm.
         rounds.tell(Samples(rows.pairs, rows.values, rows.units))
         return state
-    counts, two = np.bincount(rows.pairs, rows.counts, model.n_pairs), min(2, len(model.arms))
-    large_arms = (counts.reshape(model.shape).sum(axis=0) >= _LARGE).sum()
-    owed, in_open_round = rounds.owed(), rounds.told() > 0
-    unasked = rounds.in_blocks(counts - owed >= np.maximum(rounds.planned / 2, _LARGE))
-    # A table that follows others, completes the plan and goes far past it is no piece of it.
-    overshoots = rounds.in_blocks(in_open_round) & ~rounds.in_blocks(counts < owed) & unasked
-    piece_of_plan = ~rounds.complete() & ~overshoots
-    stands_apart = rounds.in_blocks(counts > 0) & (large_arms > 0) & ~piece_of_plan
-    compares_arms = stands_apart & rounds.in_blocks(counts > 0, two) & (large_arms >= two)
+    counts = np.bincount(rows.pairs, rows.counts, model.n_pairs)
+    owed = rounds.owed()
+    has_begun = rounds.in_blocks(rounds.told() > 0)
+    completes = ~rounds.in_blocks(counts < owed)
+    far_past = rounds.in_blocks(counts - owed >= np.maximum(rounds.planned / 2, _LARGE))
+    is_piece = ~rounds.complete() & ~(has_begun & completes & far_past)
+    stands_apart = rounds.in_blocks(counts > 0) & ~is_piece
+    _warn_of_a_lone_arm(rounds, counts, stands_apart)
 
-    # 1. If the table has an arm that the open round has too, it is from a later time. End that
-    #    round first, unless both still lack arms, which may be coming one table at a time.
-    is_later = stands_apart & rounds.in_blocks((counts > 0) & in_open_round)
-    if (ending := is_later & (compares_arms | _spanned(rounds, in_open_round))).any():
-        rounds.close(ending)
-    # 2. Add the rows, and warn if many that nobody asked for join those of other arms.
-    joins_others = unasked & rounds.in_blocks(rounds.told() >= _LARGE)
+    if (stands_apart & has_begun).any():
+        rounds.close(stands_apart & has_begun)
     rounds.open = added(rounds.open, summarise_rows(model, rows))
-    if (joins_others & rounds.in_blocks(rounds.told() > 0, 2)).any():
-        state = state.warned(
-            "pooled",
-            f"Arms from separate tables, the last with {counts.sum():,.0f} samples, are compared "
-            "as if they were sampled over the same time. If they were not, a drift can pass for a "
-            "difference: give the whole log to cbai.analyze, with period=.",
-        )
-    # 3. If the table compares arms, and the round now has every arm, no later rows may join it.
-    if compares_arms.any():
-        rounds.close(compares_arms & _spanned(rounds, rounds.told() > 0))
+    if stands_apart.any():
+        rounds.close(stands_apart)
     return state
 
 
-def _spanned(rounds: Rounds, sampled: np.ndarray) -> np.ndarray | bool:
-    """By pair: whether the sampled pairs estimate every mean of its block."""
-    geometry = rounds.model.geometry
-    if geometry.tabular:
-        return ~rounds.in_blocks(rounds.model.offered & ~sampled)
-    rank = np.linalg.matrix_rank(geometry.coordinates[sampled]) if sampled.any() else 0
-    return bool(rank == len(geometry.basis))
+def _warn_of_a_lone_arm(rounds: Rounds, counts: np.ndarray, stands_apart: np.ndarray) -> None:
+    """No answer can be wrong for it, but the user may wait in vain for one."""
+    alone = stands_apart & ~rounds.in_blocks(counts > 0, 2)
+    if (alone & (counts == 0) & (rounds.counts() > 0)).any():
+        warnings.warn(
+            "this table has one arm, and is a round of its own, so it compares no arms. Tell arms "
+            "that ran side by side in one table, under one period=, or as the pieces of a plan",
+            stacklevel=5,
+        )
 
 
 def end_rounds(state: State, blocks: np.ndarray, stacklevel: int = 3) -> State:
@@ -87,8 +74,8 @@ def end_rounds(state: State, blocks: np.ndarray, stacklevel: int = 3) -> State:
     return state._replace(rounds=rounds)
 
 
-def add_periods(state: State, rows: Rows, columns: Columns, names: list[str], sure: bool) -> State:
-    """Each period is a round. Late rows join their period's; `sure` says that they are new."""
+def add_periods(state: State, rows: Rows, columns: Columns, names: list[str]) -> State:
+    """Each period is a round. A pair that it holds already is replaced."""
     model, (periods, _) = state.rounds.model, np.unique([rows.periods, rows.pairs], axis=1)
     alone = np.unique(periods, return_counts=True)[1] == 1
     if len(alone) >= 20 and alone.mean() > 0.9 and np.ptp(rows.pairs % len(model.arms)):
@@ -102,8 +89,7 @@ def add_periods(state: State, rows: Rows, columns: Columns, names: list[str], su
     require_items_in_periods(model, rows, names)
     earlier, later = list(rounds.ledger.rounds), []
     places = {old.period: at for at, old in enumerate(earlier)}
-    order = np.argsort(rows.periods, kind="stable")
-    for own in np.split(order, np.flatnonzero(np.diff(rows.periods[order])) + 1):
+    for own in by_period(rows):
         part, name = rows.take(own), names[rows.periods[own[0]]]
         if model.paired:
             new = rounds.round_of(0 * rounds.open, Samples(part.pairs, part.values, part.units))
@@ -112,35 +98,15 @@ def add_periods(state: State, rows: Rows, columns: Columns, names: list[str], su
         if (at := places.get(name)) is None:
             later.append(new._replace(period=name))
         else:
-            earlier[at], doubt = _joined(model, earlier[at], new, part, columns, sure)
-            state = state.warned("late rows", doubt)
+            earlier[at] = _joined(model, earlier[at], new)
     if any(old is not kept for old, kept in zip(rounds.ledger.rounds, earlier)):
         rounds.ledger = Ledger(model, rounds.ledger.risk).plus(*earlier)
     rounds.ledger = rounds.ledger.plus(*later)
     return state
 
 
-def _joined(
-    model: Model, old: Round, new: Round, rows: Rows, columns: Columns, sure: bool
-) -> tuple[Round, str | None]:
-    """A period's round with its late rows, and a warning if those may hold the earlier ones."""
+def _joined(model: Model, old: Round, new: Round) -> Round:
     moments = added(np.zeros((7, model.n_pairs, old.moments.shape[2])), old)
-    before, doubt = moments[:, new.pairs], None
-    n, told = before[COUNT], f"was told before for the period {old.period!r}"
-    as_wide = (new.moments[LOW] <= before[LOW]) & (new.moments[HIGH] >= before[HIGH])
-    could_hold = (n == 0) | ((new.moments[COUNT] >= n) & as_wide)
-    suspect = not sure and len(rows.pairs) >= 16 and could_hold.all() and n.any()
-    # The moments of two-valued rows can match by chance. Those of others cannot.
-    two_valued = n * (before[MEAN] - before[LOW]) * (before[HIGH] - before[MEAN])
-    same = np.allclose(before, new.moments, atol=0) and not np.allclose(two_valued, before[M2])
-    if (suspect and same) or (columns.count is not None and n.any()):
-        row = int((moments[COUNT, rows.pairs, 0] > 0).argmax())
-        complaint = f"{model.name(rows.pairs[row])} {told}; tell only what is new. {USE_ANALYZE}"
-        rows.table.refuse(row, str(columns.period), complaint)
-    if suspect:
-        doubt = (
-            f"{len(rows.pairs):,} late rows were added to what {told}, and are enough to hold all "
-            f"of it again, which would count twice. {ALL_NEW}."
-        )
+    moments[:, new.pairs] = new.moments
     pairs = np.union1d(old.pairs, new.pairs)
-    return Round(pairs, added(moments, new)[:, pairs], old.period), doubt
+    return Round(pairs, moments[:, pairs], old.period)

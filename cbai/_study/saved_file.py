@@ -6,11 +6,12 @@ import json
 import os
 import secrets
 import shutil
-import warnings
 import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from cbai._checks import InputError, as_path
 from cbai._study.saved_format import VERSION, decode, encode
@@ -18,6 +19,7 @@ from cbai._study.state import State
 
 FORMAT = "cbai-study"
 MOST_BYTES = 500_000_000
+_MOST_SECONDS = 60  # of waiting for another save
 
 
 def _checksum(study: Any) -> str:
@@ -45,6 +47,21 @@ def write_study(path: Any, state: State) -> State:
     document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(study), "study": study}
     content = (json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n").encode()
     _require_moderate_size(target, len(content))
+    # The check and the renaming must be one step, or two saves at once could both pass the check.
+    # Its mode lets everyone who shares the folder take the lock.
+    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"), _MOST_SECONDS, mode=0o666)
+    try:
+        with lock:
+            _require_own_file(target, state, content)
+            _replace(target, content)
+    except Timeout:
+        raise InputError(
+            f"{target.name} was not saved: another process has held its lock for {_MOST_SECONDS} s"
+        ) from None
+    return _noting(state, target, content)
+
+
+def _replace(target: Path, content: bytes) -> None:
     stem = f".{target.name[:100]}."
     draft = target.with_name(f"{stem}{secrets.token_hex(4)}.tmp")
     try:
@@ -54,8 +71,6 @@ def write_study(path: Any, state: State) -> State:
             os.fsync(file.fileno())
         with suppress(OSError):  # There may be no earlier file, and some shares have no modes.
             shutil.copymode(target, draft)
-        _require_unchanged(target, state)
-        _keep_displaced(target, state, content)
         os.replace(draft, target)
     finally:
         with suppress(OSError):
@@ -63,33 +78,27 @@ def write_study(path: Any, state: State) -> State:
     with suppress(OSError):
         for left_by_a_kill in target.parent.glob(f"{glob.escape(stem)}{'[0-9a-f]' * 8}.tmp"):
             left_by_a_kill.unlink()
-    return _noting(state, target, content)
 
 
-def _require_unchanged(target: Path, state: State) -> None:
-    known = str(target) in state.on_disk and target.exists()
-    if known and _noting(state, target, target.read_bytes()).on_disk != state.on_disk:
+def _require_own_file(target: Path, state: State, content: bytes) -> None:
+    """Refuse to drop samples that this study has never seen."""
+    if not target.exists():
+        return
+    found = target.read_bytes()
+    if found == content:
+        return
+    if str(target) not in state.on_disk:
+        if f'"{FORMAT}"'.encode() in found:
+            raise InputError(
+                f"{target.name} holds a study that this one was not loaded from, and saving would "
+                "drop it. To go on with it, open it with Study.load. To begin anew, delete the "
+                "file or save under another name"
+            )
+    elif _noting(state, target, found).on_disk != state.on_disk:
         raise InputError(
             f"{target.name} has changed since this study loaded or saved it, and saving would drop "
             "what was added there. Load it again and tell your rows to that study, or save this "
             "one under another name"
-        )
-
-
-def _keep_displaced(target: Path, state: State, content: bytes) -> None:
-    """A script that is run again saves a new study over the old, and must keep working."""
-    if str(target) in state.on_disk or not target.is_file():
-        return
-    if (other := target.read_bytes()) != content and f'"{FORMAT}"'.encode() in other:
-        digest = hashlib.sha256(other).hexdigest()[:8]
-        beside = target.with_name(f"{target.stem[:200]}.displaced-{digest}{target.suffix}")
-        beside.write_bytes(other)
-        with suppress(OSError):
-            shutil.copymode(target, beside)
-        warnings.warn(
-            f"{target.name} held another study, which is kept as {beside.name}. To go on with a "
-            "saved study, open it with Study.load",
-            stacklevel=4,
         )
 
 

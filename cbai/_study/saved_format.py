@@ -12,12 +12,12 @@ from cbai._model.geometry import UncentredFeatures
 from cbai._model.model import Samples
 from cbai._model.problem import Problem, arguments_of
 from cbai._rounds.moments import COUNT, Round, added
-from cbai._study.duplicates import ToldFile
+from cbai._study.logs import Digests, Key, Log, log_of
 from cbai._study.state import State, new_state
 
-VERSION = 3
+VERSION = 4
 _BY_COVARIATE = ("constraints", "available", "horizon")
-_PACKED = {"units": "<i8", "pair_ids": "<i8", "skipped": "<u8", "stretches": "<u8"}
+_PACKED = {"units": "<i8", "pair_ids": "<i8"}
 
 
 def _pack(array: np.ndarray, kind: str) -> str:
@@ -92,6 +92,16 @@ def _decode_round(saved: dict[str, Any], like: np.ndarray) -> Round:
     return Round(pairs, moments.transpose(2, 0, 1), saved["period"])
 
 
+def _encode_log(log: Log) -> dict[str, Any]:
+    return log._asdict() | {"digest": f"{log.digest:016x}", "outcomes": f"{log.outcomes:016x}"}
+
+
+def _decode_log(saved: dict[str, Any]) -> Log:
+    return Log(**saved)._replace(
+        digest=int(saved["digest"], 16), outcomes=int(saved["outcomes"], 16)
+    )
+
+
 def encode(state: State) -> dict[str, Any]:
     rounds, held = state.rounds, state.rounds.all_held()
     planned, told = np.flatnonzero(rounds.planned), np.flatnonzero(rounds.open[COUNT, :, 0])
@@ -104,10 +114,7 @@ def encode(state: State) -> dict[str, Any]:
         "rounds": list(map(_encode_round, every_round)),
         "held": [_pack(np.asarray(x), kind) for x, kind in zip(held, ("<i8", "<f8", "<i8"))],
         "plan": {"pairs": planned.tolist(), "n": rounds.planned[planned].tolist()},
-        "files": [
-            {"place": place, "name": name, "rows": _pack(rows, "<u8")}
-            for place, name, rows in state.files
-        ],
+        "logs": list(map(_encode_log, state.logs)),
         **{name: _pack(getattr(state, name), kind) for name, kind in _PACKED.items()},
         "arrivals": _pack(state.arrivals, "<f8"),
         "unit_rule": state.unit_rule,
@@ -126,18 +133,17 @@ def decode(study: dict[str, Any], version: int) -> State:
     state = new_state(problem, delta, spending_limit(study["budget"]), withdrawn)
     if version < 3:  # What format 3 added starts as in a new study.
         study = encode(state) | study
-    if "doubts" not in study:
-        study = study | _notes_of_format_3(study["notes"])
+    if version < 4:
+        study = study | _notes_of_format_3(study["notes"]) | {"logs": _logs_of_format_3(study)}
     rounds, (*closed, still_open) = state.rounds, study["rounds"]
     rounds.ledger = rounds.ledger.plus(*(_decode_round(r, rounds.ledger.totals) for r in closed))
     rounds.open = added(rounds.open, _decode_round(still_open, rounds.open))
     pairs, values, items = map(_unpack, study["held"], ("<i8", "<f8", "<i8"))
     rounds.tell(Samples(pairs, values.reshape(len(pairs), len(problem.metrics)), items))
     rounds.planned[_decode_pairs(study["plan"]["pairs"], len(rounds.planned))] = study["plan"]["n"]
-    files = (ToldFile(f["place"], f["name"], _unpack(f["rows"], "<u8")) for f in study["files"])
     packed: dict[str, Any] = {name: _unpack(study[name], kind) for name, kind in _PACKED.items()}
     return state._replace(
-        files=tuple(files),
+        logs=tuple(map(_decode_log, study["logs"])),
         **packed,
         arrivals=_unpack(study["arrivals"], "<f8").reshape(state.arrivals.shape),
         unit_rule=study["unit_rule"],
@@ -160,6 +166,27 @@ def _notes_of_format_3(by_kind: dict[str, str]) -> dict[str, Any]:
         elif kind not in ("shares", "open items"):  # The counts and held samples show these two.
             notes[kind] = text
     return {"notes": notes, "doubts": doubts}
+
+
+def _logs_of_format_3(study: dict[str, Any]) -> list[dict[str, Any]]:
+    """It has a fingerprint of each row that a file added, for each time that the file was told."""
+    has_labels = study["units"] or any(old["period"] is not None for old in study["rounds"])
+    key: Key | None = None if has_labels else "name"
+    names: dict[str, str] = {}
+    so_far: dict[str, np.ndarray] = {}
+    logs = []
+    for file in study["files"]:
+        place, added_rows = file["place"], _unpack(file["rows"], "<u8")
+        earlier = so_far.get(place, added_rows[:0])
+        so_far[place] = np.concatenate([earlier, added_rows])
+        digests = Digests(so_far[place])
+        if place not in names:  # Files in two folders may have one name.
+            is_taken = file["name"] in names.values()
+            names[place] = f"{file['name']} ({len(names) + 1})" if is_taken else file["name"]
+        if len(earlier):
+            logs.append(log_of(names[place], key, digests, digests, len(earlier)))
+        logs.append(log_of(names[place], key, digests, digests))
+    return list(map(_encode_log, logs))
 
 
 def _from_format_1(study: dict[str, Any]) -> dict[str, Any]:

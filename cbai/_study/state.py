@@ -13,7 +13,7 @@ from cbai._rounds.diagnostics import notes_on_summaries
 from cbai._rounds.moments import COUNT, M2, MEAN
 from cbai._rounds.rounds import Rounds, replay
 from cbai._rounds.scatter import scattered_differences
-from cbai._study.duplicates import ToldFile
+from cbai._study.logs import Log
 from cbai._study.missing_rows import lacking_held_items, off_its_shares
 
 
@@ -24,9 +24,7 @@ class State(NamedTuple):
     pair_ids: np.ndarray  # a number for each pair, which stays when arms are added or reordered
     arrivals: np.ndarray  # (3, pairs): today's shares; the samples that came; those intended
     withdrawn: int = 0  # pairs no longer on offer, which keep their share of delta
-    files: tuple[ToldFile, ...] = ()
-    skipped: np.ndarray = np.empty(0, np.uint64)  # fingerprints of their rows that were not added
-    stretches: np.ndarray = np.empty(0, np.uint64)  # see overlap.py
+    logs: tuple[Log, ...] = ()  # the tables told, the latest last
     units: np.ndarray = np.empty(0, np.int64)  # a key for each unit told, sorted
     unit_rule: str = "aggregate=None, window=None"  # what made samples of their rows
     summaries: bool = False  # whether any row stood for several samples

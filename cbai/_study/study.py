@@ -112,8 +112,8 @@ class Study:
         """How to divide the traffic of the next period: ``covariate``, ``arm`` and ``share``.
 
         Shares sum to 1 in each covariate; a certified one gives all to its answer. Then `tell`
-        whatever came. Like ``ask(n)``, this ends the open round, but it plans no counts. While
-        the answer is withheld, the shares are equal.
+        whatever came, with ``period=``. Like ``ask(n)``, this ends the open round, but it plans no
+        counts. While the answer is withheld, the shares are equal.
 
         Examples
         --------
@@ -163,13 +163,15 @@ class Study:
         window: int | None = None,
         shares: Any = None,
         dayfirst: bool | None = None,
+        name: str | None = None,
+        replace: bool = False,
     ) -> int:
-        """Add samples, a row each, in any order and in any pieces. Returns how many were added.
+        """Add samples, a row each. Returns how many were added.
 
-        Rows pool into the open round until the next `ask` or `split`. But where no plan waits for
-        it, a table with 30 samples or more of two arms is a round of its own. If any cell is wrong,
-        the error names its row and column, and nothing is added. If you have the whole log at hand,
-        :func:`analyze` is safer: it need not work out which rows are new.
+        A row is new by its `period`, its `unit` or its place in a log that has a `name`. A table
+        with none of these may bring only what the plan owes, or a pair's first samples. A planned
+        round may come in any pieces; any other table is a round of its own. If any cell is wrong,
+        the error names its row and column, and nothing is added.
 
         Parameters
         ----------
@@ -181,12 +183,12 @@ class Study:
         decimal
             ``"."`` or ``","``, for numbers such as ``1,234`` that could be read in two ways.
         cumulative
-            Rows that a *file* has brought before are skipped. Where a match could be chance, an
-            error asks you to say whether the file holds earlier rows (True) or only new ones
-            (False). Rows in memory are new, unless this is True from the first table on.
+            False says that each summary under `count` holds its own samples, though they look like
+            running totals or like an earlier summary.
         period
             A column of days, or other periods. Each is a round, whatever was planned, so that a
-            shift common to all arms does no harm. Tell a period once it is over.
+            shift common to all arms does no harm. Tell a period once it is over. Told again, it
+            adds nothing if it is the same, and is an error if it is not.
         unit
             A column that names the user or item. A unit's rows are one sample, and must come in one
             table. If the problem is paired, units match the arms' rows.
@@ -206,6 +208,14 @@ class Study:
             The split that was intended: by arm, or such a mapping for each covariate. By default,
             that of the last `split`, unless a `window` spans several. Counts that are plainly off
             it withhold the answer.
+        dayfirst
+            Whether ``03/04/2026`` is in April. It is needed unless a cell of the column shows it.
+        name
+            The name of a log; by default that of its file. Told again, a log must begin with the
+            rows that it had, and only the rest is added. Give each batch of new rows its own name.
+        replace
+            Take each period whole, in place of the one held, as when late rows have come. It may
+            not shrink, and cannot go with `unit`.
 
         Examples
         --------
@@ -214,7 +224,16 @@ class Study:
         """
         before, columns = self._state, Columns(arm, covariate, unit, period, count)
         reading = Reading(
-            columns, decimal, skip_unknown, aggregate, window, shares, cumulative, dayfirst
+            columns,
+            decimal,
+            skip_unknown,
+            aggregate,
+            window,
+            shares,
+            cumulative,
+            dayfirst,
+            name,
+            replace,
         )
         after = take_in(before, table, reading)
         added = (after.rounds.counts() - before.rounds.counts()).reshape(self.problem.shape)
@@ -281,8 +300,8 @@ class Study:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole study as JSON. If that fails, an earlier file at `path` stays whole.
 
-        A file that has changed since this study loaded or saved it is not overwritten. Another
-        study at `path` is kept beside it, with a warning.
+        A file that has changed since this study loaded or saved it is not overwritten, and nor is
+        another study. Saves to one path take turns, under a lock.
 
         Examples
         --------
@@ -296,8 +315,8 @@ class Study:
 
         Examples
         --------
-        >>> cbai.Study(cbai.Problem([1, 2.5], maximize="gain")).save("study.json")
-        >>> cbai.Study.load("study.json").problem.arms
+        >>> cbai.Study(cbai.Problem([1, 2.5], maximize="gain")).save("doses.json")
+        >>> cbai.Study.load("doses.json").problem.arms
         (1, 2.5)
         """
         return cls._of(read_study(path))

@@ -5,7 +5,7 @@ import numpy as np
 from cbai._checks import InputError
 from cbai._samples.rows import Rows
 from cbai._samples.units import uneven_rows, unit_samples
-from cbai._study.duplicates import USE_ANALYZE
+from cbai._study.logs import USE_ANALYZE
 from cbai._study.reading import Reading
 from cbai._study.state import State
 

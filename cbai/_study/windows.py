@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbai._samples.rows import Rows
-from cbai._study.duplicates import USE_ANALYZE
+from cbai._study.logs import USE_ANALYZE
 from cbai._study.reading import Reading
 from cbai._study.state import State
 from cbai._study.told_units import unit_keys

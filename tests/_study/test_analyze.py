@@ -121,4 +121,6 @@ def test_a_study_takes_a_growing_file_with_a_window_and_says_what_waits(tmp_path
             study.tell(tmp_path / "log.csv", **options)
         study = reopened(study, tmp_path) if day == 4 else study
     assert_same_numbers(study.result(), cbai.analyze(KNOWN, log, **options))
-    assert_refused(study, log.assign(user=log.user + 1000), "'max'.*window=3", **BY_USER)
+    assert_refused(
+        study, log.assign(user=log.user + 1000, day=log.day + 10), "'max'.*window=3", **BY_USER
+    )

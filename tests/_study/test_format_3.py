@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import cbai
-from tests.cases import DATA
+from tests.cases import DATA, assert_refused
 
 FOLDER = DATA / "format_3"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -31,13 +31,7 @@ def tell(study, step, folder):
     first, last = step["rows"]
     path = folder / step["file"]
     path.write_text("".join([header, *lines[first:last]]))
-    try:
-        return study.tell(path, **step["options"])
-    except cbai.InputError as error:
-        # The file has moved since the study was saved, so a few matching rows could be chance.
-        if "pass cumulative=True to skip them" not in str(error):
-            raise
-        return study.tell(path, cumulative=True, **step["options"])
+    return study.tell(path, **step["options"])
 
 
 def assert_as_released(study, expected):
@@ -69,7 +63,13 @@ def test_it_goes_on_and_counts_nothing_twice(name, saved_anew, tmp_path):
     added = tell(study, case["next"], tmp_path)
     assert added == case["continued"]["samples"] - case["saved"]["samples"] > 0
     assert tell(study, case["next"], tmp_path) == 0
-    assert_as_released(study, case["continued"])
+    if name == "revised":  # That release pooled this small tail with the last.
+        assert study.result().rounds == 3
+        assert (
+            study.result().table.n.tolist() == pd.DataFrame(case["continued"]["table"]).n.tolist()
+        )
+    else:
+        assert_as_released(study, case["continued"])
 
 
 @pytest.mark.parametrize("name", ["yearless", "hourly", "undecided", "summaries", "window"])
@@ -77,11 +77,36 @@ def test_old_periods_do_not_count_again_from_a_table_in_memory(name):
     step = EXPECTED[name]["told"][-1]
     table = pd.read_csv(FOLDER / step["file"])[slice(*step["rows"])]
     study = opened(name)
-    try:
-        assert study.tell(table, **step["options"]) == 0
-    except cbai.InputError as error:
-        assert "told" in str(error)
+    assert study.tell(table, **step["options"]) == 0
     assert_as_released(study, EXPECTED[name]["saved"])
+
+
+@pytest.mark.parametrize(
+    ("name", "again", "options", "cause"),
+    [
+        ("yearless", "2025-12-31", {}, "days without a year"),
+        ("yearless", "31.12.", {}, "told before"),
+        ("hourly", "2026-03-01", {}, "periods are times"),
+        ("hourly", "2026-03-02", {}, "periods are times"),
+        ("hourly", "2026-03-01 23:00Z", {}, "with a zone"),
+        ("hourly", "2 March 2026 12:00 AM", {}, "told before"),
+        ("undecided", "2026-06-02", {}, "dayfirst="),
+        ("undecided", "02/06/2026", {}, "dayfirst="),
+        ("undecided", "2026-06-02", {"dayfirst": True}, "told before"),
+        ("undecided", "2026-02-06", {"dayfirst": False}, "told before"),
+    ],
+)
+def test_an_old_period_does_not_come_in_under_a_new_name(name, again, options, cause):
+    rows = {"when": [again] * 2, "arm": ["a", "b"], "gain": [0.5, 1.5]}
+    assert_refused(opened(name), rows, cause, period="when", **options)
+
+
+def test_an_old_log_goes_on_as_a_frame_and_is_known_under_another_name():
+    study, log = opened("growing"), pd.read_csv(FOLDER / "growing.csv")
+    assert study.tell(log[:60], name="first.csv") == study.tell(log[60:120], name="then.csv") == 0
+    assert_refused(study, log, "pass name='growing.csv'", name="export.csv")
+    assert_refused(study, log[1:], "does not begin with the 120 rows", name="growing.csv")
+    assert study.tell(log, name="growing.csv") == 40
 
 
 def test_a_half_told_plan_still_owes_the_rest():

@@ -51,8 +51,8 @@ def test_daily_summaries_of_an_a_a_test_are_rarely_certified(rates):
 def test_a_days_summary_is_counted_once_however_the_day_is_spelled(again, rates, tmp_path):
     options, first = {"count": "users", "period": "day"}, days_of([500]).assign(day="2024-01-25")
     study = reopened(told(rates, first[:1], **options), tmp_path)
-    assert_refused(study, first.assign(day=again), "25", **options)
-    study.tell(first[1:].assign(day=again), **options)
+    assert_refused(study, first.assign(day=again, users=600), "25", **options)
+    assert study.tell(first.assign(day=again), **options) == 500
     assert (study.result().samples, study.result().rounds) == (1000, 1)
 
 
@@ -90,16 +90,6 @@ def test_each_period_is_a_round_however_it_is_spelled(spell):
     pd.testing.assert_frame_equal(result.differences, one_by_one.differences, rtol=1e-9)
 
 
-def test_late_rows_join_the_round_of_their_period(tmp_path):
-    rows = ramping_days(np.random.default_rng(0), 0.3)
-    study = reopened(told(KNOWN, rows[:450], period="day"), tmp_path)
-    study.tell(rows[450:], period="day")
-    whole = told(KNOWN, rows, period="day").result()
-    assert study.result().rounds == whole.rounds == 3
-    assert_same_numbers(study.result(), whole)
-    assert study.result().differences.high.tolist() == pytest.approx(list(whole.differences.high))
-
-
 def test_a_row_without_its_period_is_refused():
     rows = table_of(a=[0.5], b=[1.5]).assign(day=["2024-01-25", None])
     assert_refused(cbai.Study(KNOWN), rows, "day", period="day")
@@ -117,20 +107,8 @@ def test_a_traffic_ramp_does_not_favour_the_arm_that_came_late(kind):
 def test_a_challenger_from_a_better_week_is_not_certified():
     study, rng = cbai.Study(cbai.Problem(list("ABC"), maximize="f")), np.random.default_rng(0)
     study.tell(week(rng, A=(5000, 0.1), B=(5000, 0.13)))
-    study.tell(week(rng, A=(5000, 0.2), C=(5000, 0.2)))
+    study.tell(week(rng, A=(5000, 0.2), C=(5000, 0.2)), name="week 2")
     assert study.result().best == {} and study.result().rounds == 2
-
-
-def test_a_ramp_told_arm_by_arm_is_two_rounds():
-    study, rng = cbai.Study(cbai.Problem(list("AB"), maximize="f")), np.random.default_rng(0)
-    for arm, n, rate in [
-        ("A", 9000, 0.1),
-        ("B", 1000, 0.098),
-        ("A", 5000, 0.2),
-        ("B", 5000, 0.198),
-    ]:
-        study.tell(week(rng, **{arm: (n, rate)}))
-    assert study.result().best != {"all": "B"} and study.result().rounds == 2
 
 
 def test_a_log_that_holds_a_withdrawn_arm_counts_once(tmp_path):
@@ -165,17 +143,10 @@ def test_a_week_of_one_arm_does_not_pool_with_a_later_table_of_both(planned):
     study.ask(planned)
     study.tell(week(rng, a=(20_000, 0.05)))
     both = week(rng, a=(19_000, 0.12), b=(21_000, 0.1))
-    study.tell(both)
+    study.tell(both, name="week 2")
     apart = both[both.arm == "b"].f.mean() - both[both.arm == "a"].f.mean()
     assert study.result().best == {"all": "a"}
     assert difference_of(study.result(), "b").difference == pytest.approx(apart)
-
-
-def test_arms_from_separate_large_tables_are_compared_with_a_warning():
-    rng = np.random.default_rng(0)
-    with pytest.warns(UserWarning, match="separate tables.*cbai.analyze"):
-        study = told(RATES, week(rng, a=(500, 0.1)), week(rng, b=(500, 0.4)))
-    assert study.result().best == {"all": "b"} and has_note(study.result(), "WARNING: Arms")
 
 
 def test_rounding_in_the_sd_of_a_constant_is_no_scatter():
@@ -191,3 +162,19 @@ def test_a_plan_told_one_covariate_at_a_time_is_one_round():
     for covariate in "xyz":
         study.tell(week(rng, a=(100, 0.5), b=(100, 0.5)).assign(covariate=covariate))
     assert (study.result().rounds, study.result().pending) == (1, 0)
+
+
+def test_arms_from_separate_tables_are_never_compared():
+    rng = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="compares no arms"):
+        study = told(RATES, week(rng, a=(500, 0.1)), week(rng, b=(500, 0.4)))
+    assert (study.result().best, study.result().rounds) == ({}, 2)
+
+
+@pytest.mark.parametrize(("more", "n_rounds"), [(29, 1), (30, 2)])
+def test_a_piece_of_a_plan_may_bring_a_few_rows_more_than_are_owed(more, n_rounds):
+    study, rng = cbai.Study(RATES), np.random.default_rng(0)
+    study.ask(8)
+    study.tell(week(rng, a=(2, 0.5), b=(2, 0.5)))
+    study.tell(week(rng, a=(2 + more, 0.5), b=(2, 0.5)), name="evening")
+    assert (study.result().rounds, study.result().pending) == (n_rounds, 0)

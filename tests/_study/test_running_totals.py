@@ -71,4 +71,4 @@ def test_running_totals_are_noticed_beside_a_plan():
     with pytest.warns(UserWarning, match="running totals"):
         for _, own in TOTALS.groupby("day"):
             study.ask(2000)
-            study.tell(own, count="users")
+            study.tell(own, count="users", name=f"day {own.day.max()}")

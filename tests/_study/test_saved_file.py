@@ -4,6 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -16,6 +19,10 @@ def failing_with(code):
         raise OSError(code, os.strerror(code))
 
     return fail
+
+
+def files_in(folder):
+    return {path for path in folder.iterdir() if path.suffix != ".lock"}
 
 
 @pytest.fixture
@@ -39,7 +46,7 @@ def test_a_second_save_does_not_drop_the_first_persons_rows(saved, revised, monk
     with pytest.raises(cbai.InputError, match="changed"):
         second.save(saved)
     assert (samples_in(saved), samples_in("mine.json")) == (3, 5)
-    assert sorted(os.listdir()) == ["mine.json", "study.json"]
+    assert files_in(saved.parent) == {saved, saved.with_name("mine.json")}
 
 
 def test_the_one_who_made_the_file_is_held_to_the_same_rule(tmp_path):
@@ -57,7 +64,7 @@ def test_a_file_that_was_only_touched_or_is_gone_can_be_saved(saved):
     study = cbai.Study.load(saved)
     for samples, meddle in enumerate([lambda: os.utime(saved, (0, 0)), saved.unlink], start=1):
         meddle()
-        study.tell([ROW])
+        study.tell([ROW], name=str(samples))
         study.save(saved)
         assert samples_in(saved) == samples
 
@@ -112,14 +119,14 @@ def test_the_draft_of_a_killed_save_goes_at_the_next_and_nothing_else_does(saved
         "cbai.Study.load(sys.argv[1]).save(sys.argv[1])"
     )
     assert run_python(script, saved).returncode == 9
-    [draft] = set(saved.parent.iterdir()) - {saved}
+    [draft] = files_in(saved.parent) - {saved}
     names = [".notes.tmp", "study.json.bak", draft.name.replace("study.json", "study.json2")]
     others = {saved.with_name(name) for name in names}
     for path in (draft, *others):
         path.touch()
         os.utime(path, (0, 0))
     cbai.Study.load(saved).save(saved)
-    assert set(saved.parent.iterdir()) == {saved, *others}
+    assert files_in(saved.parent) == {saved, *others}
 
 
 @pytest.mark.parametrize(
@@ -128,7 +135,7 @@ def test_the_draft_of_a_killed_save_goes_at_the_next_and_nothing_else_does(saved
         (lambda text: text[:-40], "cut short"),
         (lambda text: "", "cut short"),
         (lambda text: text.replace('"delta":0.01', '"delta":0.4'), "edited"),
-        (lambda text: text.replace('"version":1', '"version":4'), "newer release"),
+        (lambda text: text.replace('"version":1', '"version":99'), "newer release"),
         (lambda text: '{"arms": 3}', "not a study"),
         (lambda text: "[1]", "not a study"),
     ],
@@ -151,24 +158,42 @@ def test_a_full_disk_leaves_the_earlier_file_whole(earlier, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
-        cbai.Study(cbai.Problem([1], maximize="f")).save(earlier)
-    assert list(earlier.parent.iterdir()) == [earlier]
+        cbai.Study.load(earlier).save(earlier)
+    assert files_in(earlier.parent) == {earlier}
 
 
 def test_a_kill_leaves_the_earlier_file_whole(earlier):
     script = (
         "import os, sys, cbai; os.fsync = lambda _: os._exit(9);"
-        "cbai.Study(cbai.Problem([1], maximize='f')).save(sys.argv[1])"
+        "cbai.Study.load(sys.argv[1]).save(sys.argv[1])"
     )
     assert subprocess.run([sys.executable, "-c", script, earlier]).returncode == 9
 
 
-def test_a_study_that_a_new_one_displaces_is_kept_beside_it(saved):
+def test_a_study_that_was_never_loaded_is_not_saved_over(saved):
+    cbai.Study(PROBLEM).save(saved)  # The very same study drops nothing.
     old = cbai.Study.load(saved)
     old.tell([ROW] * 3)
     old.save(saved)
-    with pytest.warns(UserWarning, match="kept as study.displaced-"):
+    with pytest.raises(cbai.InputError, match="not loaded from.*Study.load.*delete"):
         cbai.Study(PROBLEM).save(saved)
-    cbai.Study(PROBLEM).save(saved)  # The same study again displaces nothing.
-    [kept] = set(saved.parent.iterdir()) - {saved}
-    assert (samples_in(saved), samples_in(kept)) == (0, 3)
+    assert files_in(saved.parent) == {saved} and samples_in(saved) == 3
+
+
+def test_of_two_saves_at_once_one_is_refused(saved, monkeypatch):
+    """Each waits for the other between its check and its renaming, where only one may be."""
+    meeting, rename = threading.Barrier(2), os.replace
+
+    def slow_rename(*paths):
+        with suppress(threading.BrokenBarrierError):
+            meeting.wait(0.5)
+        rename(*paths)
+
+    monkeypatch.setattr(os, "replace", slow_rename)
+    studies = {n: cbai.Study.load(saved) for n in (3, 5)}
+    for n, study in studies.items():
+        study.tell([ROW] * n)
+    with ThreadPoolExecutor(2) as pool:
+        saves = {n: pool.submit(study.save, saved) for n, study in studies.items()}
+    [refusal] = [save.exception() for save in saves.values() if save.exception()]
+    assert "has changed" in str(refusal) and not saves[samples_in(saved)].exception()

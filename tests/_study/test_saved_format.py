@@ -117,3 +117,10 @@ def test_a_version_2_file_opens_whole():
 def test_a_label_that_cannot_be_saved_is_refused(earlier):
     with pytest.raises(cbai.InputError, match="is a bytes"):
         cbai.Study(cbai.Problem([b"a"], maximize="f")).save(earlier)
+
+
+def test_a_saved_study_remembers_that_it_holds_summaries(tmp_path):
+    table = {"arm": ["a", "b"], "n": [50, 60], "f": [1.25, 2.5], "f_sd": [1, 1]}
+    study = told(PLAIN.replace(sigma=1), table, count="n")
+    with pytest.raises(cbai.InputError, match="summaries told"):
+        reopened(study, tmp_path).revise(PLAIN)

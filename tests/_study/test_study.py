@@ -130,7 +130,6 @@ def test_ask_100_sums_to_100_and_is_told_back_shuffled_row_by_row(name):
         assert plan.n.sum() == 100 and list(plan) == ["covariate", "arm", "n"]
         assert in_pieces.ask(100).equals(plan)
         rows = rows_for(plan, instance, rng)
-        rows += rows_for(plan.head(1), instance, rng)  # more than was asked for
         at_once.tell(rows)
         for at in rng.permutation(len(rows)):
             in_pieces.tell([rows[at]])

@@ -1,0 +1,86 @@
+"""Signs that a table which is said to be new holds rows told before. They only ever refuse."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cbai._checks import InputError
+from cbai._rounds.moments import COUNT, HIGH, LOW, M2, M4, MEAN, summarise_rows
+from cbai._rounds.rounds import Rounds
+from cbai._samples.rows import Rows
+from cbai._study.logs import USE_ANALYZE, Digests, Log
+from cbai._study.state import State
+
+MANY = 16  # changes of outcome, in rows that two tables do not share by chance
+
+
+def beyond_chance(pairs: np.ndarray, fingerprints: np.ndarray) -> bool:
+    """Whether these rows are too varied for new samples to repeat them, one for one."""
+    order = np.argsort(pairs, kind="stable")
+    changes = np.sum((np.diff(fingerprints[order]) != 0) & (np.diff(pairs[order]) == 0))
+    # A rare event makes two changes, and could have stood in any of many rows.
+    events = max(changes - len(np.unique(pairs)), 0) / 2
+    return changes >= MANY or events * np.log2(len(pairs) / max(events, 1)) >= 30
+
+
+def refuse_earlier_tables(
+    logs: Sequence[Log], rows: Rows, whole: Log, outcomes: Digests, start: int
+) -> None:
+    """Look for an earlier table at either end of the rows, which are new from `start` on."""
+    for log in reversed(logs):
+        if log.key == whole.key != "name":  # Periods and units show for themselves what is new.
+            continue
+        for first in {0, start, whole.rows - log.rows}:
+            stop = first + log.rows
+            if stop <= start or outcomes.of(first, stop) != log.outcomes:
+                continue
+            if beyond_chance(rows.pairs[first:stop], outcomes.fingerprints[first:stop]):
+                advice = "Leave them out"
+                if log.name and log.key in (whole.key, None) and not first and not start:
+                    advice += f" or, if this is that log with more rows, pass name={log.name!r}"
+                raise InputError(
+                    f"{rows.table.source} holds the {log.rows:,} rows that were told before, "
+                    f"as {log.name or 'a table without a name'}, and they would count twice. "
+                    f"{advice}. {USE_ANALYZE}"
+                )
+
+
+def refuse_repeated_summary(state: State, rows: Rows, whole: Log) -> None:
+    """Only the rates of a planned round, whose counts are fixed, are likely to come again."""
+    if not any(log.digest == whole.digest for log in state.logs):
+        return
+    sums = np.nan_to_num(rows.values * rows.counts[:, None])
+    is_planned = (rows.counts <= state.rounds.owed()[rows.pairs]).all()
+    if not (is_planned and np.allclose(sums, np.round(sums), rtol=0, atol=1e-6)):
+        raise InputError(
+            f"{rows.table.source} has the very counts and means of a summary that was told before, "
+            "and would count twice. If they are of new samples, pass cumulative=False"
+        )
+
+
+def refuse_altered_copy(rounds: Rounds, rows: Rows) -> None:
+    """A sorted or rounded copy has a round's counts, and all but the same means and scatter."""
+    if not len(rows.pairs):
+        return
+    new = summarise_rows(rounds.model, rows)
+    own = new.moments
+    n = own[COUNT]
+    # Few events, or outcomes of two values in counts that someone chose, can agree by chance.
+    telling = own[M2] ** 2 > 10 * own[M4]
+    is_chosen = rounds.owed().any() or np.ptp(n[:, 0]) == 0 or not (n[:, 0] % 10).any()
+    if is_chosen:
+        telling &= ~np.isclose(own[M2], n * (own[MEAN] - own[LOW]) * (own[HIGH] - own[MEAN]))
+    if telling.sum() < 2:
+        return
+    earlier = [old.moments for old in rounds.ledger.rounds if np.array_equal(old.pairs, new.pairs)]
+    for old in (*earlier, rounds.open[:, new.pairs]):
+        old = old[..., : n.shape[1]]
+        # Within a fiftieth of the standard errors, which are √M2 / n and about √M4.
+        near = np.abs(old[MEAN] - own[MEAN]) * n <= np.sqrt(own[M2]) / 50
+        near &= np.abs(old[M2] - own[M2]) <= np.sqrt(own[M4]) / 50
+        if np.array_equal(old[COUNT], n) and near[telling].all():
+            raise InputError(
+                f"{rows.table.source} has the counts, means and scatter of a round that was told "
+                "before, as a sorted or rounded copy would, and would count twice. If its rows are "
+                f"new samples, give them a period=. {USE_ANALYZE}"
+            )
