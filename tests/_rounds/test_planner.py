@@ -26,10 +26,10 @@ class Till:
         return {"f": rng.normal()}
 
 
-@pytest.mark.parametrize("method", ["rounds", "dsr"])
-def test_knowing_the_prices_saves_a_quarter_of_the_spend(method):
+@pytest.mark.parametrize(("method", "threshold"), [("rounds", None), ("dsr", "heuristic")])
+def test_knowing_the_prices_saves_a_quarter_of_the_spend(method, threshold):
     aware, unaware = (
-        cbai.simulate(instance, method, DELTA, 300, rng=0)
+        cbai.simulate(instance, method, DELTA, 300, rng=0, threshold=threshold)
         for instance in (priced(0.1), priced(0.1, cost=()))
     )
     assert aware.stopped.all() and aware.correct.mean() >= 0.9 and "spent" not in unaware

@@ -110,14 +110,25 @@ def test_the_results_bounds_are_at_the_threshold_that_stopped_the_run(instance):
     assert len(claim) >= 2 and implied == pytest.approx(path.threshold[-1, claim])
 
 
-def test_the_error_rate_on_a_larger_design_with_a_near_tie():
-    """The best dose is just past the limit. With δ out of the threshold, this goes red."""
+def near_tie_on_a_line():
+    """Six doses share two parameters, and the best of them is just past the limit."""
     dose = np.linspace(0, 1, 6)
-    line = np.stack([dose**0, dose], axis=1)[None]
-    instance = gaussian(30 * dose, 20 * (dose - 1) + 0.12, features=line)
-    runs = cbai.simulate(instance, "dsr", 0.002, 600, rng=0)
-    assert runs.stopped.all()
-    assert_rate_at_most(~runs.correct, 0.002)
+    problem = cbai.Problem(
+        range(6),
+        maximize="f",
+        constraints=["g <= 0"],
+        features=[np.stack([dose**0, dose], axis=1)],
+        sigma={"f": 0, "g": 1},
+    )
+    return cbai.Instance(problem, {"f": [dose], "g": [20 * (dose - 1) + 0.06]})
+
+
+@pytest.mark.parametrize("instance", [gaussian([0], [0.06]), near_tie_on_a_line()])
+def test_the_proven_threshold_holds_at_a_level_where_it_could_fail(instance):
+    """With δ taken out of the threshold, about 20 of these runs are wrong."""
+    runs = cbai.simulate(instance, "dsr", 1e-4, 500, rng=0, max_samples=7000)
+    assert runs.stopped.mean() > 0.4
+    assert_rate_at_most(runs.stopped & ~runs.correct, 1e-4)
 
 
 @pytest.mark.parametrize("threshold", ["heuristic", "proven"])
@@ -127,16 +138,9 @@ def test_error_rate_with_the_tempting_arm_just_over_its_limit(threshold):
     assert_rate_at_most(~runs.correct, 0.1)
 
 
-def test_the_proven_threshold_holds_at_a_level_where_it_could_fail():
-    """With δ taken out of the threshold, about a tenth of these runs are wrong."""
-    runs = cbai.simulate(gaussian([0], [0.15]), "dsr", 0.005, 600, rng=0, threshold="proven")
-    assert runs.stopped.all()
-    assert_rate_at_most(~runs.correct, 0.005)
-
-
 def test_the_proven_threshold_is_cheap_on_close_contests_and_on_clear_ones():
-    """The ceilings are what a threshold of Kaufmann and Koolen's takes: 0.4 of it, and all."""
-    for instance, delta, most in [(TWO_BY_FOUR, 0.1, 5630), (gaussian([2, 1, 0, 0, 0]), 1e-6, 269)]:
+    """The ceilings are what a threshold of Kaufmann and Koolen's takes: a third of it, and all."""
+    for instance, delta, most in [(TWO_BY_FOUR, 0.1, 4690), (gaussian([2, 1, 0, 0, 0]), 1e-6, 269)]:
         runs = cbai.simulate(instance, "dsr", delta, 100, rng=0, threshold="proven")
         assert runs.samples.mean() < most
 

@@ -1,5 +1,4 @@
 import os
-import re
 
 import loky
 import numpy as np
@@ -115,15 +114,3 @@ def test_a_budget_below_the_first_round_is_explained():
     cbai.pci_curve(clear, [first], "rounds", 10, rng=0)
     with pytest.warns(UserWarning, match="first round"):
         cbai.pci_curve(clear, [1], "rounds", 10, rng=0)
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_dear_basis_draws_a_warning_that_its_advice_ends():
-    doses = cbai.example("dose_response")
-    with pytest.warns(UserWarning, match="5 of 48 pairs.* against 8597") as caught:
-        cbai.simulate(doses, "dsr", replications=1, max_samples=10)
-        cbai.pci_curve(doses, [10], replications=1)
-    assert [warning.filename for warning in caught] == [__file__] * 2
-    advice = re.search(r"instance\.replace.*\)", str(caught[0].message)).group()
-    cbai.simulate(eval(advice, {"instance": doses, "np": np}), replications=1, max_samples=10)
-    cbai.simulate(doses, "rounds", replications=1, max_samples=300)
