@@ -8,8 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from cbai._checks import InputError
 from cbai._tables.numbers import looks_numeric
@@ -19,7 +19,7 @@ MOST_BYTES = 250_000_000  # of text, or of a workbook once unpacked
 MOST_COLUMNS = 50_000
 JOIN_THE_SHEETS = "pass pandas.concat(pandas.read_excel(path, sheet_name=None), names=['arm'])"
 _HEADER_WITHIN = 100  # rows
-_TABULAR = re.compile(r"[\n\r]|^[\t -~]*$|\w[,;\t|]\w")
+_ENCODINGS = ["utf-8", "windows-1252"]  # tried in this order, if no byte order mark names one
 
 
 def folded(name: Any) -> str:
@@ -64,17 +64,13 @@ def _find_header(rows: Sequence[Sequence[Any]], names: set[str]) -> tuple[int, i
 
 
 def _as_text(path: Path, content: bytes) -> str:
-    encodings = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in content else ["utf_8", "cp1252"]
-    # The library ranks and rejects readings as prose, which a table of numbers is not. Its
-    # "preemptive" reading would obey a cell that says charset=windows-1252.
-    readings = charset_normalizer.from_bytes(
-        content, cp_isolation=encodings, threshold=100.0, preemptive_behaviour=False
-    )
-    texts = map(str, sorted(readings, key=lambda reading: reading.encoding != "utf_8"))
-    text = next((text for text in texts if "\0" not in text and _TABULAR.search(text)), None)
-    if text is None:
+    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
+    text = decoded.unicode_markup or ""
+    is_listed = decoded.original_encoding in (*_ENCODINGS, "utf-16le", "utf-16be")
+    if "\0" in text or (text and not is_listed):
         raise InputError(
-            f"{path.name} is not a workbook, nor text in UTF-8, UTF-16 or Windows-1252"
+            f"{path.name} is not a workbook, nor text in UTF-8, Windows-1252 or UTF-16 with a byte "
+            "order mark. Save it as UTF-8, or pass pandas.read_csv(path, encoding=...)"
         )
     if not text.strip():
         raise InputError(f"{path.name} is empty; it needs a header row")

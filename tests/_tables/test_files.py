@@ -19,7 +19,7 @@ def test_a_huge_file_is_refused_before_it_is_read(tmp_path):
 @settings(derandomize=True, deadline=None, max_examples=120)
 @given(
     style=st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", "."), ("\t", ",")]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
     title=st.sampled_from(["", "Results, by arm; day 1\n\n", 'The 5" trial\n']),
     order=st.permutations([*CLEAN, "note"]),
@@ -53,12 +53,13 @@ def test_every_way_of_saving_reads_alike(
         (b"covariate,arm,gain,late,Gain\n", "2 columns called 'gain'"),
         (b"PK\x03\x04 broken", "cannot be opened as a workbook"),
         (b"\x89PNG\x00\x81" + b"x" * 50, "nor text"),
+        ("arm,gain\na,1\n".encode("utf-16-le"), "byte order mark.*encoding="),
         (b"x" * 2_000_001, "past the limit of 2 MB"),
         (CLEAN.to_json(orient="records", indent=1).encode(), "holds JSON"),
         (CLEAN.to_json(orient="records", lines=True).encode(), "holds JSON"),
         (",".join(f"sample{n}" for n in range(100_000)).encode(), "more than 50,000 columns"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_that_is_no_table_is_refused(content, message, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MOST_BYTES", 2_000_000)
@@ -67,7 +68,7 @@ def test_a_file_that_is_no_table_is_refused(content, message, tmp_path, monkeypa
         result_of(tmp_path / "day.csv")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 @pytest.mark.parametrize("label", ["€5", "ñ", "ß", "ÄÖ", "°C"])
 def test_a_few_accents_among_many_digits(label, encoding, tmp_path):
     for n in (1, 2, 3, 50, 51):
