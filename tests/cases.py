@@ -1,5 +1,6 @@
 """Problems and tables that the tests of several modules share."""
 
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -190,3 +191,12 @@ LINEAR = {"features": np.eye(4).reshape(2, 2, 4), "theta": [1, 2, 3, 4]}
 
 
 AWKWARD_ARMS = ["<b>bold</b>", r"$\frac$", "=1+1", "_control"]
+
+
+# The best arm is a in x, where c breaks the limit, and there is none in y.
+MIXED_MEANS = {"f": [[1, 0, 2], [0, 1, 0]], "g": [[-1, -1, 1], [1, 1, 1]]}
+MIXED = cbai.Instance(LIMITED.replace(covariates=["x", "y"]), MIXED_MEANS)
+
+
+def round_trip(value):
+    return pickle.loads(pickle.dumps(value))

@@ -28,3 +28,30 @@ def test_dual_steps_descend_to_the_surrogate_even_from_a_vertex():
         values.append(2 * cbai.dual_objective(multipliers, chi) ** 2)
     assert (np.diff(values) >= 0).all() and multipliers.sum() == pytest.approx(1)
     assert values[-1] == pytest.approx(cbai.surrogate_bound(instance).value, rel=1e-4)
+
+
+def test_claims_and_the_dual():
+    instance = cbai.example("two_by_four")
+    exact, surrogate = cbai.lower_bound(instance), cbai.surrogate_bound(instance)
+    terms = cbai.claims(instance=instance)
+    assert terms.round(6).iloc[:4, :7].to_numpy().tolist() == [
+        [0, 0, 0, "feasible", "g1", 0.1, True],
+        [0, 1, 1, "worse", "f", 1.0, True],
+        [0, 2, 2, "worse", "f", 0.8, True],
+        [0, 2, 2, "infeasible", "g1", 0.4, False],
+    ]
+    assert 1 / cbai.gamma(instance, exact.weights).min() == pytest.approx(exact.value, 1e-4)
+    weights, design = instance.problem.design / 7, instance.problem.design
+    for kind in (False, True):
+        chi = cbai.chi(instance=instance, weights=weights, surrogate=kind)
+        gamma = cbai.gamma(instance=instance, weights=weights, surrogate=kind)
+        assert chi @ (1 / weights[design]) == pytest.approx(1 / (2 * gamma))
+    chi = cbai.chi(instance)
+    assert chi.shape == (terms.claim.nunique(), 7) == (len(surrogate.multipliers), 7)
+    best = {"multipliers": surrogate.multipliers, "chi": chi}
+    assert 2 * cbai.dual_objective(**best) ** 2 == pytest.approx(surrogate.value, 1e-4)
+    assert cbai.dual_weights(**best) == pytest.approx(surrogate.weights[design], abs=2e-3)
+    small = [0.5, 0.5], [[8, 0], [0, 2]]
+    assert cbai.dual_objective(*small) == pytest.approx(-3)
+    assert cbai.dual_weights(*small) == pytest.approx([2 / 3, 1 / 3])
+    assert cbai.dual_step(*small, claim=0) == pytest.approx([0.8, 0.2], abs=1e-3)

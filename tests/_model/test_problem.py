@@ -1,8 +1,10 @@
+import copy
+
 import numpy as np
 import pytest
 
 import cbai
-from tests.cases import BASE, LINEAR, peak_megabytes_of_refusal
+from tests.cases import BASE, LINEAR, MIXED, peak_megabytes_of_refusal, round_trip
 
 
 def limits(count):
@@ -88,3 +90,56 @@ def test_a_problem_keeps_its_own_copy_and_does_not_change():
     assert problem.sigma["f"][0, 0] == 1 and problem.tolerance["f"] == 0
     with pytest.raises(AttributeError, match="replace"):
         problem.constraints = ["g <= 2"]
+
+
+def test_a_problems_attributes():
+    design = [[True, True, True], [True, True, False]]
+    problem = cbai.Problem(
+        arms=iter(["a", 2, (3, 4.5)]),
+        covariates=np.array(["x", "y"]),
+        maximize=None,
+        minimize="cost",
+        constraints=["quality>=1.0", "wait time ≤ 2.5", "quality <= 1e3"],
+        tolerance={"cost": 0.1},
+        features=lambda arm, covariate: [1, arm == 2, arm == "a", covariate == "x"],
+        design=design,
+        sigma={"cost": 2, "quality": [[1, 2, 3], [4, 5, 6]]},
+    )
+    assert (problem.arms, problem.covariates) == (("a", 2, (3, 4.5)), ("x", "y"))
+    assert (problem.maximize, problem.minimize, problem.objective) == (None, "cost", "cost")
+    assert problem.constraints == ("quality >= 1", "wait time <= 2.5", "quality <= 1000")
+    assert (problem.metrics, problem.shape) == (("cost", "quality", "wait time"), (2, 3))
+    assert problem.tolerance == {"cost": 0.1, "quality": 0, "wait time": 0}
+    assert problem.features.shape == (2, 3, 4) and problem.features[1, 1].tolist() == [1, 1, 0, 0]
+    assert problem.design.dtype == bool and problem.design.tolist() == design
+    assert {metric: sd.tolist() for metric, sd in problem.sigma.items()} == {
+        "cost": [[2, 2, 2], [2, 2, 2]],
+        "quality": [[1, 2, 3], [4, 5, 6]],
+    }
+    for twin in (round_trip(problem), copy.deepcopy(problem), problem.replace()):
+        assert twin == problem and hash(twin) == hash(problem)
+    assert "minimize cost" in repr(problem)
+    with pytest.raises(AttributeError):
+        problem.arms = ()
+
+
+def test_a_problems_defaults_and_replace():
+    plain = cbai.Problem(range(2), maximize="f")
+    assert (plain.covariates, plain.constraints, plain.metrics) == (("all",), (), ("f",))
+    assert plain.features is None and plain.sigma is None and plain.design.tolist() == [[1, 1]]
+    assert cbai.Problem([0], maximize="f", constraints="g <= 1").constraints == ("g <= 1",)
+    assert MIXED.problem.replace(minimize="f").maximize is None
+    assert MIXED.problem.replace(arms=range(5), covariates=None).sigma["g"].shape == (1, 5)
+    assert list(MIXED.problem.replace(constraints=[]).sigma) == ["f"]
+    assert MIXED.problem.replace(sigma=None).sigma is None
+    assert MIXED.problem.replace(tolerance={"g": 1}) != MIXED.problem
+    with pytest.raises(cbai.InputError, match="colour"):
+        MIXED.problem.replace(colour=1)
+
+
+@pytest.mark.parametrize("name", ["load / control", "p95(wait)", "control", "errors %", "2nd-try"])
+def test_a_metric_may_have_any_name(name):
+    problem = cbai.Problem(["a"], maximize="f", constraints=[f"{name} <= 3"], sigma=1)
+    study = cbai.Study(problem)
+    study.tell([{"arm": "a", "f": 0.5, name: 0.5}] * 50)
+    assert problem.metrics == ("f", name) and study.result().best == {"all": "a"}

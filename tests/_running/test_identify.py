@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 import cbai
-from tests.cases import ESTIMATED_INSTANCE, ESTIMATED_PROBLEM
+from tests.cases import ESTIMATED_INSTANCE, ESTIMATED_PROBLEM, MIXED
 from tests.helpers import assert_same_result
 
 
@@ -46,3 +47,21 @@ def test_a_capped_checkpoint_goes_on_and_a_foreign_one_is_refused(tmp_path):
         cbai.identify(ESTIMATED_PROBLEM, ESTIMATED_INSTANCE.sample, checkpoint=path).best
         == ESTIMATED_INSTANCE.best
     )
+
+
+@pytest.mark.parametrize("method", ["rounds", "dsr"])
+def test_a_seed_repeats_a_run_and_a_cap_ends_it(method):
+    one, same, other = (
+        cbai.identify(MIXED.problem, MIXED.sample, 1e-9, rng=rng, method=method, max_samples=50)
+        for rng in (1, 1, np.random.SeedSequence(2))
+    )
+    assert one.table.equals(same.table) and not one.table.equals(other.table)
+    assert (one.samples, one.capped, one.certified) == (50, True, False) and one.close_calls
+
+
+def test_a_constant_metric_that_was_not_declared_ends():
+    def sample(arm, covariate, rng):
+        return {"f": rng.normal(arm), "price": [0.1, 0.1 + 0.2, 0.4][arm]}
+
+    problem = cbai.Problem(range(3), maximize="f", constraints=["price <= 0.3"])
+    assert cbai.identify(problem, sample, rng=0, max_samples=20_000).best == {"all": 1}

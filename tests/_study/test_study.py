@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from scipy import stats
 
 import cbai
 from cbai._instances.instance import truth_of
+from tests.cases import round_trip
 from tests.drivers import (
     DELTA,
     assert_same_numbers,
@@ -209,3 +212,14 @@ def test_ask_0_makes_evidence_of_a_round_that_cannot_be_finished():
         plan = study.ask(0)
     assert plan.empty and list(plan) == ["covariate", "arm", "n"] and "0 owed" in repr(study)
     assert (study.result().pending, study.result().best) == (0, {"all": "a"})
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, round_trip])
+def test_a_copy_goes_on_by_itself(duplicate):
+    instance = gaussian([1, 0])
+    study = cbai.Study(instance.problem)
+    rows = rows_for(study.ask(20), instance, np.random.default_rng(0))
+    study.tell(rows[:5], name="log")
+    twin = duplicate(study)
+    assert twin.tell(rows, name="log") == 15
+    assert (study.result().pending, twin.result().pending) == (5, 0)
