@@ -96,6 +96,15 @@ def assert_refused(study, table, cause, **options):
     assert_same_numbers(study.result(), before)
 
 
+def assert_both_refuse(problem, table, cause, **options):
+    with pytest.raises(cbai.InputError, match=cause):
+        cbai.analyze(problem, table, **options)
+    study = cbai.Study(problem)
+    with pytest.raises(cbai.InputError, match=cause):
+        study.tell(table, **options)
+    assert study.result().samples == 0
+
+
 strictly = pytest.mark.filterwarnings("error::UserWarning")
 
 

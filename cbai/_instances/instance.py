@@ -21,6 +21,7 @@ from cbai._model.percentages import misread_by_means
 from cbai._model.problem import Problem, model_of
 from cbai._samples.rows import Columns, on_offer, read_rows
 from cbai._samples.units import unit_samples
+from cbai._samples.unused_columns import refuse_unused_count
 
 
 class Instance:
@@ -166,8 +167,9 @@ class Instance:
     ) -> "Instance":
         """A simulator that resamples real rows, whose means are then the truth.
 
-        The arguments are as in :meth:`Study.tell`. Every pair needs at least one row. A paired
-        problem needs `unit`, and each unit under every arm of its covariate.
+        The arguments are as in :meth:`Study.tell`, and a unit's value is the mean of its rows.
+        Every pair needs at least one row. A paired problem needs `unit`, and each unit under every
+        arm of its covariate.
 
         Examples
         --------
@@ -180,8 +182,10 @@ class Instance:
         columns = Columns(arm, covariate, unit=unit)
         rows = read_rows(model, table, columns, decimal, skip_unknown)
         rows = on_offer(model, rows, columns, skip_unknown)
-        if unit is not None:
-            rows = unit_samples(rows)
+        if unit is None:
+            refuse_unused_count(rows.table, rows.pairs, model.metrics, np.zeros(model.n_pairs))
+        else:
+            rows = unit_samples(rows, ["mean"] * len(model.metrics))
         counts = np.bincount(rows.pairs, minlength=model.n_pairs)
         if (missing := model.offered & (counts == 0)).any():
             raise InputError(f"table has no rows for {model.name(int(missing.argmax()))}")

@@ -91,26 +91,48 @@ def _implied_moments(model: Model, rows: Rows) -> np.ndarray:
     Only the third and fourth moments of a rare amount are larger than that.
     """
     n, mean = np.broadcast_arrays(rows.counts[:, None] * 1.0, rows.values)
-    variance = np.where(np.isnan(rows.sd), np.nan, rows.sd**2)
     ranged = np.isfinite(model.ranges[:, 1])
-    low, high = np.where(ranged, model.ranges.T, [[0.0], [1.0]])
-    down, up = mean - low, high - mean
+    low = np.where(ranged, model.ranges[:, 0], 0.0)
+    high = np.where(ranged, model.ranges[:, 1], 1.0)
+    widest = (mean - low) * (high - mean)  # the variance, were every value `low` or `high`
+
     # The slack allows for either divisor, n or n - 1, and for a few printed digits.
-    at_ends = np.abs(variance - down * up) <= (0.005 + 1.01 / np.maximum(n - 1, 1)) * down * up
-    at_ends &= ranged | (np.abs(n * mean - np.round(n * mean)) <= 1e-3 * n)
-    at_ends = (at_ends | (np.isnan(variance) & ranged)) & (down * up > 0) & (n > 1)
+    slack = (0.005 + 1.01 / np.maximum(n - 1, 1)) * widest
+    sd_says_so = np.abs(rows.sd**2 - widest) <= slack
+    whole_total = np.abs(n * mean - np.round(n * mean)) <= 1e-3 * n
+    at_ends = np.where(ranged, sd_says_so | np.isnan(rows.sd), sd_says_so & whole_total)
+    at_ends &= (widest > 0) & (n > 1)
+
     sigma = np.where(ranged, 0, model.sigma[rows.pairs])  # Beside a range, it only aims the bets.
-    variance = np.nan_to_num(np.where(np.isnan(variance), sigma**2, variance))
-    m2, reach = (n - 1) * variance, 3 * np.sqrt(variance) * (n > 1)
-    gaussian = [m2, 0 * m2, 3 * m2**2 / n, mean - reach, mean + reach]
-    is_rare = _seems_a_rare_amount(n, mean, variance) & ~ranged & np.isnan(sigma)
-    jump = variance / np.where(is_rare, mean, 1)  # from the mean up to the one value besides 0
-    gaussian[1] = np.where(is_rare, m2 * (jump - mean), gaussian[1])
-    gaussian[2] = np.where(is_rare, m2 * (jump**2 - jump * mean + mean**2), gaussian[2])
+    sd = np.nan_to_num(np.where(np.isnan(rows.sd), sigma, rows.sd))
+    higher = _gaussian(n, mean, sd)
+
+    is_rare = _seems_a_rare_amount(n, mean, sd**2) & ~ranged & np.isnan(sigma)
+    jump = sd**2 / np.where(is_rare, mean, 1)  # from the mean up to the one value besides 0
+    m2 = higher[0]
+    higher[1] = np.where(is_rare, m2 * (jump - mean), higher[1])
+    higher[2] = np.where(is_rare, m2 * (jump**2 - jump * mean + mean**2), higher[2])
+
+    higher = np.where(at_ends, _two_valued(n, mean, low, high), higher)
+    return np.where(np.isnan(mean), 0.0, np.concatenate([[n, mean], higher]))
+
+
+def _two_valued(n: np.ndarray, mean: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """M2, M3, M4, LOW and HIGH of n values that are each `low` or `high`."""
+    down = mean - low
+    up = high - mean
     m2 = n * down * up
-    ends = [m2, m2 * (up - down), m2 * (up**2 - up * down + down**2), 0 * m2 + low, 0 * m2 + high]
-    moments = np.concatenate([[n, mean], np.where(at_ends, ends, gaussian)])
-    return np.where(np.isnan(mean), 0.0, moments)
+    m3 = m2 * (up - down)
+    m4 = m2 * (up**2 - up * down + down**2)
+    return np.array(np.broadcast_arrays(m2, m3, m4, low, high))
+
+
+def _gaussian(n: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    """The same of n Gaussian values, which are taken to reach three sd."""
+    m2 = (n - 1) * sd**2
+    m4 = 3 * m2**2 / n
+    reach = np.where(n > 1, 3 * sd, 0)
+    return np.array([m2, np.zeros_like(m2), m4, mean - reach, mean + reach])
 
 
 def _seems_a_rare_amount(n: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:

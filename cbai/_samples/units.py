@@ -1,7 +1,7 @@
 """The many rows of a user, or of another unit, as one sample."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,46 +13,91 @@ from cbai._samples.rows import Rows
 _AGGREGATES = ("mean", "sum", "max", "min")
 
 
-def read_aggregate(given: Any, metrics: Sequence[str]) -> list[str]:
-    """How each metric's rows become a unit's value."""
+class Units(NamedTuple):
+    """Rows grouped by their unit and pair."""
+
+    of_row: np.ndarray  # by row, the number of its group
+    first: np.ndarray  # by group, a row of its earliest period
+
+
+def read_aggregate(given: Any, metrics: Sequence[str]) -> list[str | None]:
+    """How each metric's rows become a unit's value, or None where that is not said."""
     if not isinstance(given, Mapping | None):
         raise InputError(f"aggregate must map metrics to one of {_AGGREGATES}; got {given!r}")
-    ways = ["mean"] * len(metrics)
+    ways: list[str | None] = [None] * len(metrics)
     for metric, way in (given or {}).items():
         known = _AGGREGATES[position(f"aggregate[{metric!r}]", way, _AGGREGATES)]
         ways[position("aggregate", metric, metrics)] = known
     return ways
 
 
-def unit_samples(rows: Rows, ways: Sequence[str] = ()) -> Rows:
-    """One row for each unit and pair, in the period of its first; their mean, if not `ways`."""
-    order = np.lexsort((rows.periods, rows.units, rows.pairs))
-    keys = np.column_stack([rows.pairs, rows.units])[order]
-    starts = np.flatnonzero(np.diff(keys, axis=0, prepend=-1).any(axis=1))
-    sizes, values = np.diff(starts, append=len(order)), rows.values[order]
-    # Summing differences from the first value keeps a constant's mean exact.
-    apart = values - values[starts].repeat(sizes, axis=0)
-    combined = values[starts] + np.add.reduceat(apart, starts) / sizes[:, None]
-    for m, way in enumerate(ways):
-        if combine := {"sum": np.add, "max": np.maximum, "min": np.minimum}.get(way):
-            combined[:, m] = combine.reduceat(values[:, m], starts)
-    return rows.take(order[starts])._replace(values=combined)
+def unit_keys(pairs: np.ndarray, units: np.ndarray, group_size: int = 1) -> np.ndarray:
+    """One key for a unit in each group of pairs. Saved studies hold these: never change them."""
+    return units ^ ((pairs // group_size).astype(np.int64) * 0x2545F4914F6CDD1D)
 
 
-def uneven_rows(model: Model, rows: Rows) -> str | None:
-    """A warning if an arm's units have plainly more rows than others that began beside them."""
-    frame = pd.DataFrame({"pair": rows.pairs, "unit": rows.units, "period": rows.periods})
-    units = frame.groupby(["pair", "unit"], as_index=False)["period"].agg(["min", "size"])
-    cohort = units["size"].groupby([units["pair"] // len(model.arms), units["min"]])
-    share = units.groupby(["pair", "min"])["size"].transform("size") / cohort.transform("size")
+def group_rows(rows: Rows, keys: np.ndarray) -> Units:
+    """One group for each key."""
+    of_row, distinct = pd.factorize(keys)
+    n_rows = len(keys)
+    earliest = np.full(len(distinct), np.iinfo(np.int64).max)
+    np.minimum.at(earliest, of_row, rows.periods * n_rows + np.arange(n_rows))
+    return Units(of_row, earliest % max(n_rows, 1))
+
+
+def unit_samples(rows: Rows, ways: Sequence[str | None], units: Units | None = None) -> Rows:
+    """One row for each unit and pair, in the period of its first. A way of None is the mean."""
+    if units is None:
+        units = group_rows(rows, unit_keys(rows.pairs, rows.units))
+    samples = rows.take(units.first)
+    combined = samples.values.T.copy()
+    sizes = np.bincount(units.of_row)
+    for way, own, values in zip(ways, combined, rows.values.T):
+        if way == "sum":
+            own[:] = np.bincount(units.of_row, values)
+        elif way in ("max", "min"):
+            (np.fmax if way == "max" else np.fmin).at(own, units.of_row, values)
+        else:  # Summing differences from the first value keeps a constant's mean exact.
+            own += np.bincount(units.of_row, values - own[units.of_row]) / sizes
+    return samples._replace(values=combined.T)
+
+
+def require_aggregate(model: Model, rows: Rows, units: Units, ways: Sequence[str | None]) -> None:
+    """The mean of a unit's rows can rank arms the other way from their sum. Neither is assumed."""
+    if len(units.first) == len(rows.pairs):
+        return
+    unsaid = [m for m, way in enumerate(ways) if way is None]
+    first = units.first[units.of_row]
+    differs = {m: np.abs(rows.values[:, m] - rows.values[first, m]) > 0 for m in unsaid}
+    needed = [m for m in unsaid if differs[m].any()]
+    if needed:
+        metric = model.metrics[needed[0]]
+        example = {model.metrics[m]: "sum" for m in needed}
+        complaint = (
+            f"{metric!r} differs among the rows of one unit. Say what they come to: "
+            f"aggregate={example} for a total, 'max' for whether it ever happened, 'min', or 'mean'"
+        )
+        rows.table.refuse(int(differs[needed[0]].argmax()), metric, complaint)
+    if len(unsaid) == len(ways) and not model.paired:
+        _require_even_rows(model, rows, units)
+
+
+def _require_even_rows(model: Model, rows: Rows, units: Units) -> None:
+    """Rows that are all alike still have a sum, which grows with their number."""
+    pairs = rows.pairs[units.first]
+    sizes = pd.Series(np.bincount(units.of_row))
+    start = rows.periods[units.first]
+    # A cohort is a covariate's units that began in one period.
+    cohort = sizes.groupby([pairs // len(model.arms), start])
+    share = sizes.groupby([pairs, start]).transform("size") / cohort.transform("size")
     # Each pair's excess of rows, and its variance were a cohort's units dealt to arms at random.
-    excess = np.bincount(units["pair"], units["size"] - cohort.transform("mean"))
-    variance = np.bincount(units["pair"], cohort.transform("var").fillna(0) * (1 - share))
+    excess = np.bincount(pairs, sizes - cohort.transform("mean"))
+    variance = np.bincount(pairs, cohort.transform("var").fillna(0) * (1 - share))
     score = excess / np.sqrt(variance + 1e-9)
-    if score.max() < np.sqrt(16 + 2 * np.log(model.n_pairs)):  # by chance, under 1 in 10,000
-        return None
-    return (
-        f"Units have plainly more rows under {model.name(int(score.argmax()))} than under the "
-        "others. A unit's sample is the mean of its rows, which can rank arms the other way from "
-        f"their sum. Say which is meant: aggregate={{{model.metrics[0]!r}: 'sum'}}, or 'mean'."
-    )
+    if score.max() >= np.sqrt(16 + 2 * np.log(model.n_pairs)):  # by chance, under 1 in 10,000
+        raise InputError(
+            f"{rows.table.source}: units have plainly more rows under "
+            f"{model.name(int(score.argmax()))} than under the others, so the mean of a unit's "
+            "rows can rank arms the other way from their sum. Say which is meant: "
+            f"aggregate={{{model.metrics[0]!r}: 'sum'}}, or 'mean'"
+        )

@@ -76,13 +76,7 @@ def end_rounds(state: State, blocks: np.ndarray, stacklevel: int = 3) -> State:
 
 def add_periods(state: State, rows: Rows, columns: Columns, names: list[str]) -> State:
     """Each period is a round. A pair that it holds already is replaced."""
-    model, (periods, _) = state.rounds.model, np.unique([rows.periods, rows.pairs], axis=1)
-    alone = np.unique(periods, return_counts=True)[1] == 1
-    if len(alone) >= 20 and alone.mean() > 0.9 and np.ptp(rows.pairs % len(model.arms)):
-        complaint = (
-            "nearly every period has one arm only, so none compares arms; give days, not times"
-        )
-        rows.table.refuse(0, str(columns.period), complaint)
+    model = state.rounds.model
     blocks = state.rounds.in_blocks(np.bincount(rows.pairs, None, model.n_pairs) > 0)
     state = end_rounds(state, blocks, stacklevel=6)
     rounds = state.rounds

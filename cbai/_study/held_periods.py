@@ -8,11 +8,11 @@ import numpy as np
 from cbai._checks import InputError
 from cbai._rounds.moments import COUNT, M2, MEAN, Round, added, summarise_rows
 from cbai._samples.rows import Rows
-from cbai._samples.units import unit_samples
+from cbai._samples.units import unit_keys, unit_samples
 from cbai._study.logs import USE_ANALYZE
 from cbai._study.reading import Reading
 from cbai._study.state import State
-from cbai._study.told_units import among, unit_keys
+from cbai._study.told_units import among
 from cbai._tables.numbers import BadCell
 from cbai._tables.periods import Periods, forms_of, read_periods
 
@@ -51,7 +51,7 @@ def beside_held(state: State, periods: Periods) -> tuple[State, Periods]:
 
 
 def without_held_pairs(
-    state: State, rows: Rows, reading: Reading, names: list[str], ways: list[str]
+    state: State, rows: Rows, reading: Reading, names: list[str], ways: list[str | None]
 ) -> Rows:
     """Drop the rows of each period and pair that is held already, with the same moments.
 

@@ -16,6 +16,7 @@ from cbai._study.missing_rows import arrivals_of, read_shares
 from cbai._study.reading import Reading
 from cbai._study.running_totals import check_running_totals
 from cbai._study.state import State
+from cbai._study.suspect_tables import refuse_suspect, refuse_unnamed_columns
 from cbai._study.told_units import as_units
 from cbai._study.windows import in_windows
 
@@ -30,13 +31,17 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     of_rows = model._replace(ranges=np.where(summed, [-np.inf, np.inf], model.ranges))
     rows = read_rows(of_rows, table, columns, reading.decimal, reading.skip_unknown)
     state, periods = before._replace(rounds=before.rounds.copy()), [""]
+    refuse_unnamed_columns(state, rows, columns)
     if len(rows.pairs) and not reading.whole_log:
         state, rows = new_rows(state, rows, reading)
+    if columns.period is None:
+        refuse_suspect(state, rows, reading, None)
     if len(rows.pairs) and columns.period is not None:
         codes, found = rows.table.periods(columns.period, reading.dayfirst)
         state, found = beside_held(state, found)
         periods = found.names
         rows = rows._replace(periods=codes)
+        refuse_suspect(state, rows, reading, found)
         if columns.unit is not None:
             state, rows = in_windows(state, rows, reading, found, window)
         if len(rows.pairs):
@@ -55,7 +60,7 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     else:
         state = grouping.add_periods(state, samples, columns, periods)
     if columns.count is not None:
-        state = check_running_totals(before, state, rows, reading)
+        check_running_totals(before, state, rows, reading)
         state = _note_unchecked_sigma(state, rows)
     if complaint := state.misread_limit():
         raise InputError(complaint)
@@ -84,7 +89,7 @@ def announce(before: State, after: State) -> None:
             warnings.warn(note.removeprefix("WARNING: "), stacklevel=3)
 
 
-def _check_arguments(model: Model, reading: Reading) -> tuple[list[str], int | None]:
+def _check_arguments(model: Model, reading: Reading) -> tuple[list[str | None], int | None]:
     check_identity(reading)
     position("dayfirst", reading.dayfirst, [None, True, False])
     if reading.aggregate is not None and reading.columns.unit is None:
@@ -102,7 +107,7 @@ def _checked(state: State, rows: Rows, columns: Columns) -> Rows:
     model = state.rounds.model
     if (outside := ~state.problem.design.ravel()[rows.pairs]).any():
         complaint = f"{model.name(rows.pairs[outside][0])} is not in the problem's design"
-        rows.table.refuse(outside.argmax(), columns.arm or "arm", complaint)
+        rows.table.refuse(outside.argmax(), columns.arm_header, complaint)
     if columns.unit is not None and (fault := model.out_of_range(rows.values)):
         rows.table.refuse(fault[0], model.metrics[fault[1]], f"this unit's sum of {fault[2]}")
     if fault := model.varying(state.rounds.seen_values(), Samples(rows.pairs, rows.values)):

@@ -1,64 +1,78 @@
 """Summaries that are running totals, and would count the same samples again and again."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from cbai._rounds.ledger import Ledger
+import numpy as np
+import pandas as pd
+
+from cbai._rounds.moments import COUNT, M2, MEAN, Round
 from cbai._samples.rows import Rows
 from cbai._study.reading import Reading
 from cbai._study.state import State
 
 
-def check_running_totals(before: State, state: State, rows: Rows, reading: Reading) -> State:
-    by_period, state = reading.columns.period is not None, state.cleared("totals")
-    # The rounds that a study plans grow by themselves.
-    as_planned = (rows.counts <= 1.5 * before.rounds.planned[rows.pairs]).all()
-    if reading.cumulative is False or (as_planned and not by_period):
-        return state
-    some, plainly = running_totals((state if by_period else before).rounds.ledger, rows, by_period)
-    complaint = (
-        f"counts grow from one summary to the next, to {rows.counts.max():,}, as running totals "
-        "do, which would count the same samples again and again. Give cbai.analyze each period's "
-        "own samples, or only the last totals"
+def check_running_totals(before: State, after: State, rows: Rows, reading: Reading) -> None:
+    """`after` has the rows in it, and `before` has not."""
+    if reading.cumulative is False:
+        return
+    if reading.columns.period is not None:
+        series = _summaries([old for old in after.rounds.ledger.rounds if old.period is not None])
+    elif (rows.counts <= 1.5 * before.rounds.planned[rows.pairs]).all():
+        return  # The rounds that a study plans grow by themselves.
+    else:
+        earlier = [old for old in before.rounds.as_of_now().ledger.rounds if old.period is None]
+        series = pd.concat([_summaries(earlier), _oldest_first(rows)], ignore_index=True)
+    if _look_like_running_totals(series[series["pair"].isin(rows.pairs)]):
+        complaint = (
+            f"the counts grow from one summary to the next, to {rows.counts.max():,}, as running "
+            "totals do, which would count the same samples again and again. Give each period's own "
+            "samples, or give cbai.analyze the last totals only. If these are each period's own, "
+            "pass cumulative=False"
+        )
+        rows.table.refuse(int(rows.counts.argmax()), str(reading.columns.count), complaint)
+
+
+def _summaries(rounds: Sequence[Round]) -> pd.DataFrame:
+    """The objective's count, mean and M2, for each round and pair."""
+    pairs = np.concatenate([np.empty(0, int), *(old.pairs for old in rounds)])
+    moments = np.hstack([np.empty((7, 0)), *(old.moments[:, :, 0] for old in rounds)])
+    return pd.DataFrame(
+        {"pair": pairs, "n": moments[COUNT], "mean": moments[MEAN], "m2": moments[M2]}
     )
-    complaint += "; if these are each period's own, pass cumulative=False" * (not reading.whole_log)
-    if plainly and not reading.whole_log:
-        rows.table.refuse(0, str(reading.columns.count), f"the {complaint}")
-    return state.warned(
-        "plain totals" if plainly else "totals", f"The {complaint}." if some else None
-    )
 
 
-def running_totals(ledger: Ledger, rows: Rows, by_period: bool) -> tuple[bool, bool]:
-    """Whether some pairs' summaries look like running totals, and whether all plainly do.
-
-    Such counts never fall, and either they grow much or the means hardly move. `ledger` holds the
-    earlier rounds, and these rows too if they are `by_period`.
-    """
-    from scipy.special import chdtr
-
-    n_channels, pairs = len(ledger.channels.metric), np.unique(rows.pairs)
-    kept = [(old.period is not None) == by_period for old in ledger.rounds]
-    scatter, df, growth = 0.0, 0, np.inf
-    lengths: list[int] = []
+def _oldest_first(rows: Rows) -> pd.DataFrame:
+    """The same of a table without periods, whose rows may run either way in time."""
+    mean = rows.values[:, 0]
+    variance = np.where(np.isnan(rows.sd[:, 0]), mean * (1 - mean), rows.sd[:, 0] ** 2)
+    m2 = rows.counts * np.maximum(variance, 0)
+    table = pd.DataFrame({"pair": rows.pairs, "n": rows.counts * 1.0, "mean": mean, "m2": m2})
     longest = rows.counts[rows.pairs == np.bincount(rows.pairs).argmax()]
     newest_first = len(longest) > 3 and longest[0] > longest[-1]
-    for pair in pairs:
-        inverse_counts, means, m2 = (x[pair * n_channels, kept] for x in ledger.history)
-        series = np.array([np.rint(1 / inverse_counts), means, m2])[:, inverse_counts > 0]
-        if not by_period:
-            own = rows.pairs == pair
-            n, mean, sd = rows.counts[own], rows.values[own, 0], rows.sd[own, 0]
-            new = np.array([n, mean, n * np.where(np.isnan(sd), mean * (1 - mean), sd**2)])
-            series = np.hstack([series, new[:, ::-1] if newest_first else new])
-        counts, means, m2 = series
-        steps = np.diff(counts)
-        if (steps < -0.001 * counts[1:]).any():  # A total may lose a row or two to cleaning.
-            return False, False
-        if len(counts) >= 3 and steps.min() >= 0 and (steps > 0).mean() >= 0.6:
-            growth, lengths = min(growth, counts[-1] / counts[0]), [*lengths, len(counts)]
-            if m2.sum() > 0:
-                apart = means - np.average(means, weights=counts)
-                scatter += counts @ apart**2 / (m2.sum() / counts.sum())
-                df += len(counts) - 1
-    some = bool(lengths) and (growth >= 2.5 or bool(df and chdtr(df, scatter) < 0.05))
-    return some, some and by_period and len(lengths) == len(pairs) and min(lengths) >= 4
+    return table[::-1] if newest_first else table
+
+
+def _look_like_running_totals(series: pd.DataFrame) -> bool:
+    """Such counts never fall, and either they grow much or the means hardly move."""
+    from scipy.special import chdtr
+
+    steps = series.groupby("pair")["n"].diff()
+    if (steps < -0.001 * series["n"]).any():  # A total may lose a row or two to cleaning.
+        return False
+    by_pair = series.assign(step=steps, rises=steps > 0).groupby("pair")
+    size = by_pair["n"].transform("size")
+    never_falls = by_pair["step"].transform("min") >= 0
+    mostly_rises = by_pair["rises"].transform("sum") >= 0.6 * (size - 1)
+    growing = series[(size >= 3) & never_falls & mostly_rises]
+    if growing.empty:
+        return False
+    counts = growing.groupby("pair")["n"]
+    if (counts.last() / counts.first()).min() >= 2.5:
+        return True
+    # Were the samples of each summary its own, this scatter of the means would be χ².
+    sums = growing.assign(total=growing["n"] * growing["mean"]).groupby("pair").transform("sum")
+    varies = sums["m2"] > 0
+    apart = growing["mean"] - sums["total"] / sums["n"]
+    scatter = (growing["n"] * apart**2 * sums["n"] / sums["m2"])[varies].sum()
+    df = varies.sum() - growing["pair"][varies].nunique()
+    return bool(df and chdtr(df, scatter) < 0.05)

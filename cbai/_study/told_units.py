@@ -1,57 +1,122 @@
 """A study's units: each is one sample, and is told once."""
 
+from collections.abc import Sequence
+from typing import NoReturn
+
 import numpy as np
+import pandas as pd
 
 from cbai._checks import InputError
+from cbai._model.model import Model
 from cbai._samples.rows import Rows
-from cbai._samples.units import uneven_rows, unit_samples
-from cbai._study.logs import USE_ANALYZE
+from cbai._samples.units import Units, group_rows, require_aggregate, unit_keys, unit_samples
 from cbai._study.reading import Reading
 from cbai._study.state import State
 
-
-def unit_keys(pairs: np.ndarray, units: np.ndarray, group_size: int = 1) -> np.ndarray:
-    """One key for a unit in each group of pairs. Saved studies hold these: never change them."""
-    return units ^ ((pairs // group_size).astype(np.int64) * 0x2545F4914F6CDD1D)
+_ONE_ROW_EACH = "one row each"  # for which every aggregate gives the same
+_ONE_COVARIATE = (
+    "A covariate must be fixed before the arm can change it: give each unit the one that it began "
+    "with. If these are different units, give them different names"
+)
 
 
 def as_units(
-    state: State, rows: Rows, reading: Reading, ways: list[str], window: int | None
+    state: State, rows: Rows, reading: Reading, ways: Sequence[str | None], window: int | None
 ) -> tuple[State, Rows]:
-    """A unit is one sample of one arm or, if paired, of each arm in one round."""
-    model, held, column = state.rounds.model, state.rounds.all_held(), str(reading.columns.unit)
-    others = {metric: way for metric, way in zip(model.metrics, ways) if way != "mean"}
-    rule = f"aggregate={others or None}, window={window}"
-    if len(state.units) and rule != state.unit_rule:
-        raise InputError(
-            f"the earlier units were told with {state.unit_rule}, and these with {rule}"
-        )
-    units = unit_samples(rows, ways)
-    if reading.aggregate is None and not model.paired and len(units.pairs) < len(rows.pairs):
-        state = state.warned("rows a unit", uneven_rows(model, rows))
-    keys = unit_keys(units.pairs, units.units, len(model.arms))
-    distinct, first = np.unique(keys, return_index=True)
-    again = among(state.units, keys)
-    complaint = f"was told before. For units that come back, {USE_ANALYZE}; give it window="
-    if model.paired:
-        items = np.asarray(held.items)
-        again &= ~np.isin(keys, unit_keys(held.pairs, items, len(model.arms)))
-        again |= np.isin(unit_keys(units.pairs, units.units), unit_keys(held.pairs, items))
-        complaint = "was told before; an item counts once for each arm, all in one round"
-    elif not again.any():
-        again = np.bincount(first, minlength=len(keys)) == 0
+    """A unit is one sample of one pair or, if paired, of each arm in one round."""
+    model = state.rounds.model
+    column = str(reading.columns.unit)
+    units = group_rows(rows, unit_keys(rows.pairs, rows.units) if model.paired else rows.units)
+    if not model.paired:
+        require_one_covariate(model, rows, units, column)
+        _require_one_arm(rows, units, column)
+    samples = unit_samples(rows, ways, units)
+    keys = unit_keys(samples.pairs, samples.units, len(model.arms))
+    if len(state.units):
+        _require_new(state, samples, keys, column)
+    require_aggregate(model, rows, units, ways)
+    rule = _rule(state, ways, window, several_rows=len(samples.pairs) < len(rows.pairs))
+    distinct = np.sort(pd.unique(keys))
+    distinct = distinct[~among(state.units, distinct)]
+    told = np.insert(state.units, np.searchsorted(state.units, distinct), distinct)
+    return state._replace(units=told, unit_rule=rule), samples
+
+
+def refuse_unit(rows: Rows, row: int, column: str, complaint: str) -> NoReturn:
+    _, (name,) = rows.table.take(np.array([row])).identifiers(column)
+    rows.table.refuse(row, column, f"the unit {name!r} {complaint}")
+
+
+def require_one_covariate(model: Model, rows: Rows, units: Units, column: str) -> None:
+    """An arm that moves units to another covariate changes who is compared with whom."""
+    if len(model.covariates) == 1:
+        return
+    covariates = rows.pairs // len(model.arms)
+    first = covariates[units.first][units.of_row]
+    if (covariates != first).any():
+        row = int((covariates != first).argmax())
+        both = f"{model.covariates[first[row]]!r} and {model.covariates[covariates[row]]!r}"
+        refuse_unit(rows, row, column, f"is under two covariates, {both}. {_ONE_COVARIATE}")
+
+
+def _require_one_arm(rows: Rows, units: Units, column: str) -> None:
+    elsewhere = rows.pairs != rows.pairs[units.first][units.of_row]
+    if elsewhere.any():
         complaint = (
             "is under two arms. In an A/B test that is a fault of the assignment: put all of a "
             "user's rows under the arm first assigned. Only if every unit is run under every arm, "
             "as test items are, does the problem need paired=True"
         )
+        refuse_unit(rows, int(elsewhere.argmax()), column, complaint)
+
+
+def _require_new(state: State, samples: Rows, keys: np.ndarray, column: str) -> None:
+    model = state.rounds.model
+    again = among(state.units, keys)
+    if model.paired:  # An item of the open round may still come for another arm.
+        held = state.rounds.all_held()
+        items = np.asarray(held.items)
+        again &= ~np.isin(keys, unit_keys(held.pairs, items, len(model.arms)))
+        again |= np.isin(unit_keys(samples.pairs, samples.units), unit_keys(held.pairs, items))
+        complaint = "was told before; an item counts once for each arm, all in one round"
+    else:
+        complaint = (
+            "was told before. For units that come back, pass the whole log to cbai.analyze, "
+            "with period= and window="
+        )
     if again.any():
-        codes, names = units.table.identifiers(column)
-        row = int(again.argmax())
-        units.table.refuse(row, column, f"the unit {names[codes[row]]!r} {complaint}")
-    distinct = distinct[~among(state.units, distinct)]
-    told = np.insert(state.units, np.searchsorted(state.units, distinct), distinct)
-    return state._replace(units=told, unit_rule=rule), units
+        refuse_unit(samples, int(again.argmax()), column, complaint)
+    if not model.paired and len(model.covariates) > 1:
+        moved = np.isin(samples.units, _units_of(state.units, len(model.covariates)))
+        if moved.any():
+            complaint = f"was told before, under another covariate. {_ONE_COVARIATE}"
+            refuse_unit(samples, int(moved.argmax()), column, complaint)
+
+
+def _units_of(keys: np.ndarray, n_covariates: int) -> np.ndarray:
+    """Undo `unit_keys`. A unit has 53 bits, so the bits above sort the keys by covariate."""
+    masks = unit_keys(np.arange(n_covariates), np.zeros(n_covariates, np.int64))
+    low_bits = 2**53 - 1
+    starts = np.searchsorted(keys, masks & ~low_bits)
+    ends = np.searchsorted(keys, masks | low_bits, "right")
+    return np.concatenate([keys[start:end] ^ mask for start, end, mask in zip(starts, ends, masks)])
+
+
+def _rule(state: State, ways: Sequence[str | None], window: int | None, several_rows: bool) -> str:
+    """What makes samples of the units' rows, which must be the same in all of a study's tables."""
+    metrics = state.rounds.model.metrics
+    others = {metric: way for metric, way in zip(metrics, ways) if way not in (None, "mean")}
+    aggregate = f"aggregate={others or None}" if several_rows else _ONE_ROW_EACH
+    rule = f"{aggregate}, window={window}"
+    if not len(state.units):
+        return rule
+    earlier_aggregate, earlier_window = state.unit_rule.rsplit(", ", 1)
+    agree = aggregate == earlier_aggregate or _ONE_ROW_EACH in (aggregate, earlier_aggregate)
+    if not agree or earlier_window != f"window={window}":
+        raise InputError(
+            f"the earlier units were told with {state.unit_rule}, and these with {rule}"
+        )
+    return rule if several_rows else state.unit_rule
 
 
 def among(in_order: np.ndarray, keys: np.ndarray) -> np.ndarray:

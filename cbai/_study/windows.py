@@ -3,45 +3,110 @@
 import numpy as np
 
 from cbai._samples.rows import Rows
-from cbai._study.logs import USE_ANALYZE
+from cbai._samples.units import Units, group_rows, unit_keys
 from cbai._study.reading import Reading
 from cbai._study.state import State
-from cbai._study.told_units import unit_keys
+from cbai._study.told_units import refuse_unit, require_one_covariate
 from cbai._tables.periods import Periods
+
+_WAITING = "window open since "  # a kind of note, which ends with the name of a period
 
 
 def in_windows(
     state: State, rows: Rows, reading: Reading, periods: Periods, window: int | None
 ) -> tuple[State, Rows]:
-    keys = unit_keys(rows.pairs, rows.units, len(state.problem.arms))
+    """The rows in windows that have closed. A unit whose window is open can still change."""
+    model = state.rounds.model
+    column = str(reading.columns.period)
     if window is None:
-        if reading.whole_log and len(within_windows(rows, keys, 1)[0].pairs) < len(keys):
-            note = (
-                "Units come back in later periods, so a longer log changes earlier samples. To "
-                "look more than once, give window=."
+        units = group_rows(rows, unit_keys(rows.pairs, rows.units))
+        later = rows.periods != rows.periods[units.first][units.of_row]
+        if later.any():
+            complaint = (
+                "comes back in a later period, and those who came first have had longer to. Pass "
+                "window=, the number of days or periods for which each unit is followed"
             )
-            state = state._replace(notes={**state.notes, "window": note})
+            refuse_unit(rows, int(later.argmax()), str(reading.columns.unit), complaint)
         return state, rows
+    keys = unit_keys(rows.pairs, rows.units, len(model.arms)) if model.paired else rows.units
+    units = group_rows(rows, keys)
+    if not model.paired:
+        require_one_covariate(model, rows, units, str(reading.columns.unit))
+    times = _clock(rows, column, periods, window)[rows.periods]
+    ends = times[units.first] + window - 1
+    if reading.whole_log:  # The log may have been exported during its last period.
+        closed = ends < times.max()
+    else:
+        _require_waiting_rows(state, rows, column, periods)
+        _require_finished(rows, units, column, periods)
+        closed = ends <= times.max()
+    inside = closed[units.of_row] & (times <= ends[units.of_row])
+    waiting = rows.periods[units.first][~closed]
+    return _with_note(state, waiting, periods, reading.whole_log), rows.take(inside)
+
+
+def _clock(rows: Rows, column: str, periods: Periods, window: int) -> np.ndarray:
+    """Each period's place in time. A day or a number counts even if it has no rows."""
+    if periods.kind == "times":
+        complaint = (
+            f"these are times, and window={window} counts days. Round them down to days, as with "
+            f"frame[{column!r}].dt.floor('D'). For a window of hours, number the hours 1, 2, 3"
+        )
+        rows.table.refuse(0, column, complaint)
     if window > 1 and not periods.ordered:
         complaint = "window= needs periods whose names show their order, such as dates or numbers"
-        rows.table.refuse(0, str(reading.columns.period), complaint)
-    rows, waiting = within_windows(rows, keys, window)
-    note = f"{waiting:,} units do not count yet, since their window of {window} periods is open."
-    if waiting and reading.whole_log:
-        return state._replace(notes={**state.notes, "window": note}), rows
-    advice = f"{note} Their rows were not kept, and must all be told again. {USE_ANALYZE}."
-    return state.cleared("window").warned("window", advice if waiting else None), rows
+        rows.table.refuse(0, column, complaint)
+    if window == 1 or periods.kind == "text":
+        return np.arange(len(periods.names))
+    by_number = periods.ordinals is None
+    clock = np.array(periods.names, float) if periods.ordinals is None else periods.ordinals
+    steps = np.diff(clock)
+    # Weeks named by their Mondays, seconds since 1970, or 202652 before 202701.
+    sparse = len(steps) and steps.min() >= 7
+    if sparse or (by_number and ((steps % 1).any() or (steps > 31).any())):
+        complaint = (
+            f"window={window} counts in steps of one {'' if by_number else 'day '}"
+            f"along this column, and its periods lie up to {steps.max():g} apart. "
+            "If each is one step, number them 1, 2, 3; else give each row its date"
+        )
+        rows.table.refuse(0, column, complaint)
+    return clock
 
 
-def within_windows(rows: Rows, keys: np.ndarray, window: int) -> tuple[Rows, int]:
-    """The rows in windows that have closed, and the number of units whose window is still open.
+def _require_finished(rows: Rows, units: Units, column: str, periods: Periods) -> None:
+    """A study is told periods that are over. One that has far too few new units may not be."""
+    arrivals = np.bincount(rows.periods[units.first], minlength=len(periods.names))
+    fewest = arrivals[:-1].min() if len(arrivals) > 1 else 0
+    if periods.ordered and fewest >= 50 and 0 < arrivals[-1] < fewest / 2:
+        complaint = (
+            f"the last period, {periods.names[-1]}, has {arrivals[-1]:,} new units and every other "
+            f"at least {fewest:,}, so it may be unfinished, which would cut windows short. Leave "
+            "it out until a later period has begun"
+        )
+        rows.table.refuse(int(rows.periods.argmax()), column, complaint)
 
-    `keys` tells the units apart. A unit in an open window can still change, so it is no evidence.
-    """
-    distinct, unit = np.unique(keys, return_inverse=True)
-    last = rows.periods.max()
-    first = np.full(len(distinct), last)
-    np.minimum.at(first, unit, rows.periods)
-    ends = first + window - 1
-    inside = (ends[unit] <= last) & (rows.periods <= ends[unit])
-    return rows.take(inside), int((ends > last).sum())
+
+def _require_waiting_rows(state: State, rows: Rows, column: str, periods: Periods) -> None:
+    """Without their first rows, only those units that came back would be seen, and as new ones."""
+    for kind in state.notes:
+        since = kind.removeprefix(_WAITING)
+        if kind.startswith(_WAITING) and since not in periods.names:
+            complaint = (
+                f"the units from {since} on had open windows in the last table, so their rows were "
+                "not kept. Tell the log from that period on, or from its beginning"
+            )
+            rows.table.refuse(0, column, complaint)
+
+
+def _with_note(state: State, waiting: np.ndarray, periods: Periods, whole_log: bool) -> State:
+    """`waiting` holds the first period of each unit whose window is open."""
+    notes = {kind: note for kind, note in state.notes.items() if not kind.startswith("window")}
+    if len(waiting):
+        since = periods.names[waiting.min()]
+        note = f"{len(waiting):,} units, from {since} on, do not count yet: their windows are open."
+        if whole_log:
+            note += " The log's last period is taken as unfinished."
+        else:
+            note += " Their rows were not kept, and must come again in the next table."
+        notes[_WAITING + since] = note
+    return state._replace(notes=notes)

@@ -36,6 +36,8 @@ def read_file(path: Path, wanted: Sequence[str]) -> tuple[pd.DataFrame, str]:
     except OSError as error:
         raise InputError(f"table: cannot read {str(path)!r}: {error.strerror}") from error
     _check_size(path, len(content))
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        raise InputError(f"{path.name} is a Parquet file; pass pandas.read_parquet(path)")
     names = set(map(folded, wanted))
     if not content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _read_text(path, _as_text(path, content), names)
@@ -76,8 +78,8 @@ def _as_text(path: Path, content: bytes) -> str:
         raise InputError(f"{path.name} is empty; it needs a header row")
     if re.match(r'\s*(\[\s*[\[{]|\{\s*")', text):
         raise InputError(
-            f"{path.name} holds JSON, not rows of cells. Read a table with pandas.read_json and "
-            "pass the DataFrame; open a saved study with Study.load"
+            f"{path.name} holds JSON, not rows of cells. Pass pandas.read_json(path) or, for JSON "
+            "Lines, pandas.read_json(path, lines=True). Open a saved study with Study.load"
         )
     return text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
@@ -177,9 +179,12 @@ def _read_workbook(path: Path, content: bytes, names: set[str]) -> pd.DataFrame:
     header, first_row, start, rest = tables[best[0]]
     # Only cells under a header are kept, so a stray note far from the table costs nothing.
     named = [at for at, cell in enumerate(header) if cell not in (None, "")]
+    if "" in names and named:  # A column without a header is asked for.
+        named = list(range(named[-1] + 1))
     body = {
         number: [row[at] if at < len(row) else None for at in named]
         for number, row in enumerate(chain(start, rest), first_row)
         if row
     }
-    return pd.DataFrame(list(body.values()), list(body), [header[at] for at in named], dtype=object)
+    headers = ["" if header[at] is None else header[at] for at in named]
+    return pd.DataFrame(list(body.values()), list(body), headers, dtype=object)

@@ -8,8 +8,13 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cbai._tables.numbers import EITHER_WAY, BadCell
+
+_WHOLE = re.compile(r"(-?)0*(\d+)(?:\.0*|,00?)?")
+_SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
+_LOST_DIGITS = "has lost its last digits; read identifiers from their source as text or integers"
 
 
 def _loose(label: Any) -> Any:
@@ -60,15 +65,41 @@ def plain_name(cell: Any) -> str:
     if type(cell) is int:
         return str(cell)
     text = unicodedata.normalize("NFC", str(cell)).strip()
-    whole = re.fullmatch(r"(-?)0*(\d+)(?:\.0*|,00?)?", text)
+    whole = _WHOLE.fullmatch(text)
     return whole[1] + whole[2] if whole else text
 
 
-def identifier_names(cells: Sequence[Any]) -> list[str]:
-    names = list(map(plain_name, cells))
-    for at, (cell, name) in enumerate(zip(cells, names)):
-        too_long = isinstance(cell, float | np.floating) and abs(float(cell)) >= 2**53
-        if too_long or ("+" in name and re.fullmatch(r"\d[.,]\d+[eE]\+\d+", name)):
-            complaint = f"{cell} has lost its last digits; keep long identifiers as text"
-            raise BadCell(at, complaint)
+def identifier_names(cells: pd.Series) -> list[str]:
+    """The names of distinct cells. Rounded ones are refused, since they make one unit of many."""
+    listed = cells.tolist()
+    names = list(map(str if cells.dtype.kind in "iu" else plain_name, listed))
+    rounded = _rounded_as_floats(cells)
+    if cells.dtype.kind not in "iu":
+        rounded |= np.array(list(map(_is_rounded, listed, names)), bool)
+    if rounded.any():
+        at = int(rounded.argmax())
+        raise BadCell(at, f"{listed[at]} {_LOST_DIGITS}")
     return names
+
+
+def _is_rounded(cell: Any, name: str) -> bool:
+    if isinstance(cell, str):
+        return "+" in name and bool(_SCIENTIFIC.fullmatch(name))
+    if not isinstance(cell, float | np.floating):
+        return False
+    return abs(float(cell)) >= 2.0 ** (np.finfo(type(cell)).nmant + 1)
+
+
+def _rounded_as_floats(cells: pd.Series) -> np.ndarray:
+    """Which cells are too large for their column's kind of float, or for one that it once had."""
+    numbers = np.asarray(cells)
+    if numbers.dtype.kind not in "iuf":
+        return np.zeros(len(cells), bool)
+    if numbers.dtype.kind == "f" and numbers.dtype.itemsize < 8:
+        return np.abs(numbers) >= 2 ** (np.finfo(numbers.dtype).nmant + 1)
+    # Past 2^25, a float32 holds every fourth whole number at most. Twenty of them are no chance.
+    large = np.abs(numbers) >= 2**25
+    with np.errstate(over="ignore"):
+        all_fit = (numbers[large].astype(np.float32) == numbers[large]).all()
+    all_round = (numbers[large] % 10 == 0).all()
+    return large & (large.sum() >= 20 and all_fit and not all_round)

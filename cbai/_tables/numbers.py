@@ -65,6 +65,21 @@ def decimal_mark(columns: Sequence[pd.Series], whole: pd.DataFrame, delimiter: s
     return "" if _shows(_OTHER_MARK[usual], others) else usual
 
 
+def plain_numbers(column: pd.Series, mark: str) -> np.ndarray | None:
+    """The quick way, for a column whose every cell is a bare number. None for any other."""
+    try:
+        if column.dtype.kind in "biuf":
+            values = column.to_numpy(float)
+        else:
+            cells = column.to_numpy(object)
+            if not re.fullmatch(f"[-+0-9eE{mark}]*", "".join(cells)):
+                return None
+            values = np.array([float(cell.replace(",", ".")) for cell in cells])
+    except (TypeError, ValueError):
+        return None
+    return values if (np.abs(values) <= LARGEST_VALUE).all() else None
+
+
 def read_numbers(column: pd.Series, mark: str, told: bool) -> np.ndarray:
     """The cells, none of them blank, as floats. `told` says that the user gave the mark."""
     if column.dtype.kind in "biuf":
@@ -78,11 +93,6 @@ def read_numbers(column: pd.Series, mark: str, told: bool) -> np.ndarray:
 
 
 def _parse(cells: np.ndarray, mark: str, told: bool) -> np.ndarray:
-    try:
-        if re.fullmatch(f"[-+0-9eE{mark}]*", "".join(cells)):
-            return np.array([float(cell.replace(",", ".")) for cell in cells])
-    except (TypeError, ValueError):
-        pass  # The slower reading below finds the cell and names it.
     values = np.empty(len(cells))
     parsed: dict[str, float] = {}
     for at, cell in enumerate(cells):
@@ -96,7 +106,7 @@ def _parse(cells: np.ndarray, mark: str, told: bool) -> np.ndarray:
     if words and not np.isin(values, [0, 1]).all():
         complaint = f"{words[0]!r} is not a number, and the column is not all 0/1"
         raise BadCell(list(cells).index(words[0]), complaint)
-    priced = {sign[0]: cell for cell in parsed if (sign := re.search("[$€£¥₹]", cell))}
+    priced = {sign: cell for cell in parsed for sign in "$€£¥₹" if sign in cell}
     if len(priced) > 1:
         first, second, *_ = priced.values()
         complaint = f"{second!r} and {first!r} are in two currencies; convert them to one"
@@ -126,5 +136,7 @@ def _from_text(at: int, cell: str, mark: str, told: bool) -> float:
     group = _OTHER_MARK[mark]
     if not _NUMBER[mark].fullmatch(text):
         hint = f" (the decimal mark here is {mark!r})" if group in text else ""
+        if text.isalpha() and text.casefold() not in ("nan", "na", "null", "none", "inf"):
+            hint = ". Give each grade its score, as in frame[metric].map({'C': 1, 'I': 0})"
         raise BadCell(at, f"{cell.strip()!r} is not a number{hint}")
     return float(re.sub(f"[{group} '’]", "", text).replace(",", ".").replace("%", "e-2"))

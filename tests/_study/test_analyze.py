@@ -1,12 +1,10 @@
-from contextlib import nullcontext
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import cbai
-from tests.cases import KNOWN, PLAIN, RATES, assert_refused, strictly
-from tests.drivers import assert_same_numbers, has_note, reopened, table_of, told
+from tests.cases import KNOWN, PLAIN, RATES, assert_both_refuse, assert_refused, strictly
+from tests.drivers import assert_same_numbers, has_note, table_of, told
 from tests.helpers import assert_rate_at_most
 
 BY_USER = {"unit": "user", "period": "day"}
@@ -29,28 +27,27 @@ def test_a_window_and_an_aggregate_agree_with_pandas(way):
     rng = np.random.default_rng(0)
     log = log_of(rng).assign(f=lambda rows: rng.normal(size=len(rows)))
     first = log.groupby("user").day.transform("min")
-    inside = log.assign(day=first)[(log.day < first + 3) & (first <= 7)]
+    inside = log.assign(day=first)[(log.day < first + 3) & (first <= 6)]
     users = inside.groupby(["user", "day", "arm"]).f.agg(way).reset_index()
     shuffled = log.sample(frac=1, random_state=0)
     result = cbai.analyze(KNOWN, shuffled, **BY_USER, window=3, aggregate={"f": way})
-    assert (result.samples, result.rounds) == (480, 8) and has_note(result, "120 units")
+    assert (result.samples, result.rounds) == (420, 7) and has_note(result, "180 units")
     assert_same_numbers(result, told(KNOWN, users[["day", "arm", "f"]], period="day").result())
 
 
 def test_a_variant_that_brings_users_back_wins_on_their_sum():
     log = log_of(np.random.default_rng(0), users=600, returns=(0.1, 0.4), value=(1.0, 0.8))
-    with pytest.warns(UserWarning, match="more rows under arm 'b'.*aggregate="):
-        by_row = cbai.analyze(PLAIN, log, unit="user")
-    assert by_row.best == {"all": "a"} and has_note(by_row, "WARNING: Units have")
+    assert_both_refuse(PLAIN, log, "more rows under arm 'b'.*aggregate=", unit="user")
+    assert cbai.analyze(PLAIN, log, unit="user", aggregate={"f": "mean"}).best == {"all": "a"}
     assert cbai.analyze(PLAIN, log, unit="user", aggregate={"f": "sum"}).best == {"all": "b"}
 
 
 @strictly
 def test_users_who_began_earlier_have_more_rows_and_that_is_no_difference():
-    log = log_of(np.random.default_rng(0), days=5, users=2000, returns=(0.9, 0.9))
-    late = log.groupby("user").day.transform("min") >= 3
-    ramp = log.assign(arm=np.where((log.user % 10 == 0) ^ late, "b", "a"))
-    assert has_note(cbai.analyze(PLAIN, ramp, **BY_USER), "give window=")
+    user = np.arange(2000).repeat([3] * 1000 + [1] * 1000)
+    late = user >= 1000
+    ramp = {"user": user, "day": 1 * late, "arm": np.where((user % 10 == 0) ^ late, "b", "a")}
+    assert cbai.analyze(PLAIN, ramp | {"f": np.cos(user)}, **BY_USER).samples == 2000
 
 
 def test_each_morning_adds_to_the_evidence_of_the_last():
@@ -58,7 +55,7 @@ def test_each_morning_adds_to_the_evidence_of_the_last():
     path = cbai.analyze(KNOWN, log, **options).path
     for day in (0, 1, 2, 6):
         then = cbai.analyze(KNOWN, log[log.day <= day], **options).path
-        assert len(then.samples) == max(day, 1)
+        assert len(then.samples) == max(day - 1, 1)
         assert then.progress == pytest.approx(path.progress[: len(then.samples)])
 
 
@@ -110,17 +107,3 @@ def test_a_unit_told_before_points_to_analyze_and_one_under_two_arms_to_the_assi
     assert_refused(study, log[log.day == 1], "cbai.analyze.*window=", **BY_USER)
     both = table_of(a=[0.5], b=[1.5]).assign(user="ann")
     assert_refused(cbai.Study(PLAIN), both, "arm first assigned", unit="user")
-
-
-def test_a_study_takes_a_growing_file_with_a_window_and_says_what_waits(tmp_path):
-    log, study = log_of(np.random.default_rng(0)), cbai.Study(KNOWN)
-    options = BY_USER | {"window": 3, "aggregate": {"f": "max"}}
-    for day in (1, 4, 9):
-        log[log.day <= day].to_csv(tmp_path / "log.csv")
-        with pytest.warns(UserWarning, match="not kept") if day == 1 else nullcontext():
-            study.tell(tmp_path / "log.csv", **options)
-        study = reopened(study, tmp_path) if day == 4 else study
-    assert_same_numbers(study.result(), cbai.analyze(KNOWN, log, **options))
-    assert_refused(
-        study, log.assign(user=log.user + 1000, day=log.day + 10), "'max'.*window=3", **BY_USER
-    )

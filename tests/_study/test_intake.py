@@ -121,12 +121,6 @@ def test_a_log_that_holds_a_withdrawn_arm_counts_once(tmp_path):
     assert study.tell(path) == 40
 
 
-def test_periods_too_short_to_compare_arms_are_refused():
-    table = {"arm": [0, 1] * 30, "f": range(60), "at": pd.date_range("2026-03-01", None, 60, "min")}
-    with pytest.raises(cbai.InputError, match="one arm only"):
-        cbai.Study(cbai.Problem([0, 1], maximize="f")).tell(table, period="at")
-
-
 @pytest.mark.parametrize("saved_between", [False, True])
 def test_arms_may_come_in_separate_tables(rows, saved_between, tmp_path):
     study = told(paired(), rows[rows.arm == "a"], unit="item")

@@ -2,23 +2,29 @@ import numpy as np
 import pytest
 
 import cbai
-from tests.cases import RATES, assert_refused, days_of, strictly
-from tests.drivers import has_note, told
+from tests.cases import RATES, assert_both_refuse, assert_refused, days_of, strictly
+from tests.drivers import told
 
 TOTALS = days_of([1000, 2050, 2980, 4100, 5020])
+DAILY = {"count": "users", "period": "day"}
 
 
-def test_running_totals_are_not_taken_for_new_days(rates):
-    growing, options = days_of([1000, 2050, 2980, 4100]), {"count": "users", "period": "day"}
-    assert_refused(cbai.Study(rates), growing, "cumulative=False", **options)
-    assert told(rates, growing, cumulative=False, **options).result().samples == growing.users.sum()
-    assert told(rates, days_of([1000, 1050, 980, 1100, 1120]), **options).result().rounds == 5
+def test_running_totals_are_not_taken_for_new_days():
+    assert_both_refuse(RATES, TOTALS, "running totals.*cumulative=False", **DAILY)
+    own = TOTALS.assign(f=np.where(TOTALS.arm == "a", 0.1, 0.2))
+    assert cbai.analyze(RATES, own, cumulative=False, **DAILY).best == {"all": "b"}
+    assert told(RATES, own, cumulative=False, **DAILY).result().samples == own.users.sum()
+    assert told(RATES, days_of([1000, 1050, 980, 1100, 1120]), **DAILY).result().rounds == 5
 
 
-def test_running_totals_are_noticed_when_they_come_day_by_day(rates):
-    growing, options = days_of([1000, 2050, 2980, 4100]), {"count": "users", "period": "day"}
-    study = told(rates, *(growing[growing.day == day] for day in (1, 2, 3)), **options)
-    assert_refused(study, growing[growing.day == 4], "cumulative=False", **options)
+def test_a_ramp_of_one_arm_at_the_cost_of_another_is_no_running_total():
+    ramp = days_of([0] * 4).assign(users=[900, 800, 600, 500, 100, 200, 400, 500])
+    assert cbai.analyze(RATES, ramp, **DAILY).samples == 4000
+
+
+def test_running_totals_are_noticed_when_they_come_day_by_day():
+    study = told(RATES, *(TOTALS[TOTALS.day == day] for day in (1, 2)), **DAILY)
+    assert_refused(study, TOTALS[TOTALS.day == 3], "cumulative=False", **DAILY)
 
 
 def test_running_totals_that_grow_slowly_are_refused():
@@ -35,27 +41,18 @@ def test_running_totals_that_grow_slowly_are_refused():
     assert cbai.Study(problem).tell(own, count="users", period="day") == users.sum()
 
 
-@pytest.mark.parametrize(
-    "case", ["stopped", "frozen", "cleaned", "no period", "newest first", "one by one"]
-)
-def test_running_totals_that_are_not_plain_are_warned_of(case):
-    late, options = (TOTALS.arm == "b") & (TOTALS.day > 3), {"count": "users"}
-    options |= {"period": "day"} if case in ("stopped", "frozen", "cleaned") else {}
-    tables = {
-        "stopped": [TOTALS[~late]],
-        "frozen": [TOTALS.assign(users=TOTALS.users.mask(late, 2980))],
-        "cleaned": [TOTALS.assign(users=TOTALS.users.mask(late, 2979))],
-        "no period": [TOTALS],
-        "newest first": [TOTALS[~late][::-1]],
-        "one by one": [own for _, own in TOTALS.groupby("day")],
+@pytest.mark.parametrize("case", ["stopped", "frozen", "cleaned", "no period", "newest first"])
+def test_running_totals_that_are_not_plain_are_refused_too(case):
+    late = (TOTALS.arm == "b") & (TOTALS.day > 3)
+    table = {
+        "stopped": TOTALS[~late],
+        "frozen": TOTALS.assign(users=TOTALS.users.mask(late, 2980)),
+        "cleaned": TOTALS.assign(users=TOTALS.users.mask(late, 2979), f=300 / 2979),
+        "no period": TOTALS.drop(columns="day"),
+        "newest first": TOTALS[~late][::-1].drop(columns="day"),
     }[case]
-    with pytest.warns(UserWarning, match="running totals.*cbai.analyze"):
-        assert has_note(told(RATES, *tables, **options).result(), "running totals")
-
-
-def test_analyze_warns_of_running_totals_since_traffic_can_grow():
-    with pytest.warns(UserWarning, match="running totals"):
-        assert cbai.analyze(RATES, TOTALS, count="users", period="day").guarantee != "exact"
+    period = "day" if "day" in table else None
+    assert_both_refuse(RATES, table, "running totals", count="users", period=period)
 
 
 @strictly
@@ -66,9 +63,11 @@ def test_planned_rounds_grow_and_are_no_running_totals():
     assert study.result().samples == 1500
 
 
-def test_running_totals_are_noticed_beside_a_plan():
+@pytest.mark.parametrize("planned", [0, 2000])
+def test_running_totals_are_noticed_in_a_file_a_day(planned, tmp_path):
     study = cbai.Study(RATES)
-    with pytest.warns(UserWarning, match="running totals"):
-        for _, own in TOTALS.groupby("day"):
-            study.ask(2000)
-            study.tell(own, count="users", name=f"day {own.day.max()}")
+    with pytest.raises(cbai.InputError, match="3.csv.*running totals"):
+        for day, own in TOTALS.groupby("day"):
+            own.to_csv(tmp_path / f"{day}.csv")
+            study.ask(planned)
+            study.tell(tmp_path / f"{day}.csv", count="users")

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -25,8 +26,34 @@ def test_identifiers_are_the_same_in_every_format(tmp_path):
     frame.to_excel(tmp_path / "ids.xlsx")
     for source in (frame, tmp_path / "ids.csv", tmp_path / "ids.xlsx"):
         codes, names = open_table(source, ["x"]).identifiers("x")
-        assert list(codes) == [0, 0, 0, 1, 2, 3, 4]
-        assert names == ["17", "Ab", "ab", "1152921504606846976", "1152921504606846977"]
+        assert [names[code] for code in codes] == ["17"] * 3 + list(frame.x[3:])
     for rounded in (float(2**60), "1.15292E+18"):
         with pytest.raises(cbai.InputError, match="row 1.*lost its last digits"):
             column([1, rounded]).identifiers("x")
+
+
+IDS = np.arange(200_000_000, 200_001_000)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        IDS.astype(np.float32),
+        pd.array(IDS[:2], "Float32"),
+        IDS.astype(np.float32).astype(float),
+        IDS.astype(np.float32).astype(int),
+        pd.Categorical(IDS.astype(np.float32)),
+        np.arange(3000).astype(np.float16),
+    ],
+)
+def test_identifiers_that_a_short_float_has_rounded_are_refused(ids):
+    with pytest.raises(cbai.InputError, match="lost its last digits"):
+        open_table(pd.DataFrame({"x": ids}), ["x"]).identifiers("x")
+
+
+@pytest.mark.parametrize(
+    "ids", [IDS, IDS * 1.0, np.arange(1000, dtype=np.float32), IDS % 1000 * 10**6]
+)
+def test_identifiers_that_fit_their_type_are_kept(ids):
+    _, names = open_table({"x": ids}, ["x"]).identifiers("x")
+    assert names == [str(int(number)) for number in ids]

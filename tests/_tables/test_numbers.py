@@ -66,10 +66,10 @@ def test_doubtful_money_is_refused(cell, message):
 @pytest.mark.parametrize(
     ("text", "count"),
     [
-        ('arm,users,f\na,"1,670",0.05', 1670),
+        ('arm,users,f\na,"1,670",0.0503', 1670),
         ('arm,users,f\na,"2,000",5%', 2000),
-        ("arm;users;f\na;1,670;0.05", 1670),
-        ("arm;users;f\na;1.670;0,05", 1670),
+        ("arm;users;f\na;1,670;0.0503", 1670),
+        ("arm;users;f\na;1.670;0,0503", 1670),
         ("arm,users,f\na,40.000,0.050", 40),
         ("arm;users;f\na;40,000;0,050", 40),
     ],

@@ -47,26 +47,6 @@ def test_percentages_and_cells_that_are_not_needed():
         column([10**400]).numbers(["x"])
 
 
-@pytest.mark.parametrize(
-    ("header", "cells", "is_count"),
-    [
-        ("Users", ["1,200", "950", "1,010"], True),
-        ("n", [40, 40, 40], True),
-        ("sample_size", [40.0, 1.0, 7.0], True),
-        ("count", [1, 1, 1], False),
-        ("n", [1, 2, 3], False),
-        ("visitors", [2.5, 7, 9], False),
-        ("user", [17, 4, 90], False),
-        ("user_id", [17, 4, 90], False),
-        ("day", [17, 4, 90], False),
-    ],
-)
-def test_a_column_that_looks_like_a_count(header, cells, is_count):
-    table = open_table({"f": [1, 2, 3], header: cells}, ["f"])
-    assert table.likely_count(["f"]) == (header if is_count else None)
-    assert table.likely_count(["f", header]) is None
-
-
 def test_summaries_as_a_report_writes_them(tmp_path):
     study = cbai.Study(cbai.Problem(["a", "b"], maximize="f", ranges={"f": (0, 1)}))
     path = written(tmp_path, "Arm;Users;F\na;1 200;5,5 %\nb;800;4 %\nQA;3;n/a\n")
@@ -85,7 +65,7 @@ def test_a_polars_frame():
     assert open_table(days, ["day"]).periods("day")[1].names == ["2026-03-04"]
     with pytest.raises(cbai.InputError, match="row 1, column 'f': the cell is empty"):
         result_of(polars.DataFrame({"arm": ["a", "b"], "f": [1.5, None]}), PLAIN)
-    with pytest.raises(cbai.InputError, match="LazyFrame"):
+    with pytest.raises(cbai.InputError, match=r"LazyFrame.*collect\(\)"):
         result_of(frame.lazy())
 
 
@@ -106,3 +86,49 @@ def test_the_advice_for_a_column_or_a_sheet_for_each_arm_works(tmp_path):
         code = re.search(advice, str(refusal.value))[0]
         stacked = eval(code, {"pandas": pd, "frame": frame, "path": path, "metric": "f"})
         assert result_of(stacked, PLAIN).table.f.tolist() == [2, 4.5]
+
+
+def test_long_identifiers_stay_whole_beside_a_null():
+    polars = pytest.importorskip("polars")
+    columns = {"user": [2**60, 2**60 + 1, None], "arm": ["a", "b", None], "f": [1.5, 2.5, None]}
+    for table in (columns, polars.DataFrame(columns)):
+        assert result_of(table, PLAIN, unit="user").samples == 2
+    short = polars.DataFrame(columns).with_columns(user=polars.lit(2e8, polars.Float32))
+    with pytest.raises(cbai.InputError, match="lost its last digits"):
+        result_of(short[:2], PLAIN, unit="user")
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "frame"])
+def test_a_blank_header_can_be_named(kind, tmp_path):
+    frame = pd.DataFrame({"f": [1.5, 2.5]}, index=["a", "b"])
+    frame.to_excel(tmp_path / "arms.xlsx")
+    table = {
+        "csv": written(tmp_path, ",f,\na,1.5,\nb,2.5,\n"),
+        "xlsx": tmp_path / "arms.xlsx",
+        "frame": frame.reset_index(names=""),
+    }[kind]
+    assert result_of(table, PLAIN, arm="").table.f.tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (b"PAR1\x15\x04\x00\xff\x00PAR1", r"pandas.read_parquet\(path\)"),
+        (b'{"arm": "a", "f": 1}\n{"arm": "b", "f": 2}\n', r"read_json\(path, lines=True\)"),
+        (b"arm,f\na,C\nb,I\n", r"'C' is not a number.*map\(\{'C': 1, 'I': 0\}\)"),
+        (b"arm,f\na,12.5\nb,\n", r"fillna\(\{'f': 0\}\).*would bias"),
+        (b"arm,f\na,12.5\nb,NaN\n", r"fillna\(\{'f': 0\}\).*would bias"),
+    ],
+)
+def test_what_cannot_be_read_comes_with_its_line_of_pandas(content, advice, tmp_path):
+    (tmp_path / "export").write_bytes(content)
+    with pytest.raises(cbai.InputError, match=advice):
+        result_of(tmp_path / "export", PLAIN)
+
+
+def test_an_arrow_table_comes_with_its_advice():
+    table = pytest.importorskip("pyarrow").table(CLEAN.to_dict("list"))
+    with pytest.raises(cbai.InputError, match=r"table.to_pandas\(\)"):
+        result_of(table)
+    for frame in (table.to_pandas(), table.to_pandas(types_mapper=pd.ArrowDtype)):
+        assert_same_result(result_of(frame), result_of(CLEAN))
