@@ -45,7 +45,8 @@ def test_results_after_zero_and_one_sample(name, sigma):
         assert list(result.leaders) == list(instance.best) and set(result.table.status) == {"open"}
         for plot in (cbai.plot_tradeoff, cbai.plot_allocation, cbai.plot_progress):
             plot(result).figure.canvas.draw()
-        study.tell([{"arm": 0, "covariate": 0, **instance.sample(0, 0, np.random.default_rng(0))}])
+        row = {"arm": 0, "covariate": 0, **instance.sample(0, 0, np.random.default_rng(0))}
+        study.tell([row], name=f"row {samples}")
 
 
 def test_a_band_and_a_constrained_objective():

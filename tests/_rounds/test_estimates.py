@@ -28,7 +28,7 @@ def test_pairs_that_saw_no_event_do_not_outweigh_the_others(size):
     for n in (5, 25):
         rows = every_pair(1000, n)
         harm = size * (rng.random(len(rows)) < 0.05 * (1 + rows.arm))
-        study.tell(rows.assign(f=rng.normal(rows.arm), harm=harm))
+        study.tell(rows.assign(f=rng.normal(rows.arm), harm=harm), name=f"{n} each")
         result = study.result()
         assert 1 not in result.best.values() and not result.misfit
         assert result.table.harm[:2].tolist() == pytest.approx([0.05 * size, 0.1 * size], rel=0.2)

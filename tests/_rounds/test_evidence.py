@@ -169,7 +169,9 @@ def test_the_bounds_are_those_of_the_plain_bets_or_a_little_wider():
     sizes, study = [(200, 300), (90, 40), (700, 100)], cbai.Study(problem.replace(control=0))
     rounds = [[rng.beta(0.3, 2 + arm, n) for arm, n in enumerate(own)] for own in sizes]
     for own, arms in zip(sizes, rounds):
-        study.tell({"arm": np.repeat([0, 1], own), "f": 1 + 4 * np.concatenate(arms)})
+        study.tell(
+            {"arm": np.repeat([0, 1], own), "f": 1 + 4 * np.concatenate(arms)}, name=str(own)
+        )
     [found], risk = study.result().differences.itertuples(), 0.05 / 2
     low, high = (sign * 4 * plain_lower_bound(rounds, [-sign, sign], risk) for sign in (1, -1))
     assert found.low <= low and found.high >= high

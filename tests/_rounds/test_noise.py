@@ -151,7 +151,7 @@ def test_a_sigma_too_small_for_zeros_and_ones_gives_way_to_the_range():
 def test_an_assumed_range_is_dropped_when_another_value_comes():
     study = told(PLAIN, table_of(a=ones(30, 100), b=ones(50, 100)))
     assert has_note(study.result(), "assumed")
-    assert study.tell(table_of(a=[7.0], b=[0.0])) == 2
+    assert study.tell(table_of(a=[7.0], b=[0.0]), name="more") == 2
     result = study.result()
     assert result.guarantee == "approximate" and not has_note(result, "assumed")
 

@@ -39,7 +39,7 @@ def test_a_few_rows_certify_nothing_however_far_apart():
     assert result.best == {}
     assert result.shortfall == {"all": np.inf}
     assert has_note(result, "do not yet bear out the sigma of 'f'")
-    study.tell(table_of(a=[100.5, 99.0], b=[0.5, -1.0]))
+    study.tell(table_of(a=[100.5, 99.0], b=[0.5, -1.0]), name="more")
     assert study.result().best == {"all": "a"}
 
 
