@@ -71,6 +71,38 @@ def _million_rows(separator: str, decimal: str) -> tuple[float, str]:
         return time.perf_counter() - started, f"{told:,} rows"
 
 
+def _log_of_users(size: int) -> tuple[float, str]:
+    """Five weeks in a DataFrame. A user has three rows on average, within seven days."""
+    rng = np.random.default_rng(0)
+    n_users = size // 3
+    user = rng.integers(n_users, size=size)
+    day = user * 28 // n_users + rng.integers(7, size=size)
+    log = pd.DataFrame({"user": user, "day": np.datetime64("2026-03-02") + day})
+    log["arm"] = np.array(["a", "b"], object)[user % 2]
+    log["f"] = rng.normal(size=size)
+    log["g"] = rng.random(size)
+    problem = cbai.Problem(["a", "b"], maximize="f", constraints=["g <= 1"])
+    options: dict[str, Any] = {"unit": "user", "period": "day", "window": 7}
+    options["aggregate"] = {"f": "sum", "g": "mean"}
+    cbai.analyze(problem, log[:10_000], **options)  # The first use of SciPy is no part of the cost.
+    started = time.perf_counter()
+    result = cbai.analyze(problem, log, **options)
+    return time.perf_counter() - started, f"{result.samples:,} users"
+
+
+def _summaries(n_covariates: int, n_days: int) -> tuple[float, str]:
+    """A row for each of 50 arms in each covariate. A covariate has rows on one of the days."""
+    rng = np.random.default_rng(0)
+    covariate, arm = np.divmod(np.arange(50 * n_covariates), 50)
+    table = pd.DataFrame({"covariate": covariate, "arm": arm, "day": covariate % n_days})
+    table["users"] = 1000
+    table["f"] = rng.binomial(1000, 0.1 + arm / 100) / 1000
+    problem = cbai.Problem(range(50), range(n_covariates), maximize="f", ranges={"f": (0, 1)})
+    started = time.perf_counter()
+    result = cbai.analyze(problem, table, count="users", period="day")
+    return time.perf_counter() - started, f"{result.samples:,} samples"
+
+
 def _three_years(features: bool) -> tuple[float, str]:
     """A daily study with a tie. The last day is timed whole: load, tell a file, result and save."""
     rng, line = np.random.default_rng(0), [[[1, x, c] for x in range(6)] for c in range(2)]
@@ -115,6 +147,10 @@ def sizes() -> pd.DataFrame:
         "the same with features": (_three_years, True),
         "`tell`, commas": (_million_rows, ",", "."),
         "`tell`, semicolons and decimal commas": (_million_rows, ";", ","),
+        "`analyze`, a million rows with units, days and a window": (_log_of_users, 10**6),
+        "the same, ten million rows": (_log_of_users, 10**7),
+        "`analyze`, summaries of 200,000 pairs": (_summaries, 4000, 1),
+        "the same over 100 days, the limit": (_summaries, 4000, 100),
     }
     rows = []
     for name, case in cases.items():

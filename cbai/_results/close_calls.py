@@ -166,7 +166,8 @@ def _ending_tolerance(
     ending: dict[str, float] = {}
     for i in np.flatnonzero(~verdict.proved[j].all(axis=1)):
         amounts = np.array([round_up(amount * (1 + 1e-9)) for amount in wanted[i]])
-        if not len(usable := np.flatnonzero(terms.used[j, i] & (amounts <= largest))):
+        usable = np.flatnonzero((terms.claim[j, i] != NONE) & (amounts <= largest))
+        if not len(usable):
             return {}
         c = usable[(amounts[usable] / largest[usable]).argmin()]
         metric = model.metrics[terms.metric[j, i, c]]

@@ -30,7 +30,7 @@ def explain_arms(
             yield _explain_leader(model, verdict, j, certified[j])
         elif beaten[j][i]:
             yield _explain_beaten(model, verdict, j, i, strength[j][i])
-        elif terms.used[j, i, 0] and np.isnan(gap[j, i, 0]):
+        elif terms.claim[j, i, 0] != NONE and np.isnan(gap[j, i, 0]):
             yield "open", f"not yet sampled side by side with {model.arms[verdict.leaders[j]]}"
         else:
             yield "open", "not yet ruled out"

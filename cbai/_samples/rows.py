@@ -48,8 +48,17 @@ class Rows(NamedTuple):
     unknown: int = 0  # how many rows were left out for an unknown label
 
     def take(self, rows: np.ndarray) -> "Rows":
-        pairs, values, sd, counts, units, periods = (column[rows] for column in self[1:-1])
-        return Rows(self.table.take(rows), pairs, values, sd, counts, units, periods, self.unknown)
+        """The rows at these positions, or under this mask."""
+        at = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return self._replace(
+            table=self.table.take(at),
+            pairs=self.pairs[at],
+            values=self.values.take(at, axis=0),
+            sd=self.sd.take(at, axis=0),
+            counts=self.counts[at],
+            units=self.units[at],
+            periods=self.periods[at],
+        )
 
 
 def digests(names: list[str]) -> np.ndarray:

@@ -62,8 +62,6 @@ def plain_name(cell: Any) -> str:
     """One spelling for a value, whether a frame, a text file or a workbook held it."""
     if isinstance(cell, date):
         return iso_name(cell)
-    if type(cell) is int:
-        return str(cell)
     text = unicodedata.normalize("NFC", str(cell)).strip()
     whole = _WHOLE.fullmatch(text)
     return whole[1] + whole[2] if whole else text

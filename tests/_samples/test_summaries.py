@@ -30,7 +30,7 @@ def test_summaries_agree_with_their_rows(knowledge, distribution, sd, accuracy, 
     summed = reopened(told(problem, summary_of(rows, sd=sd), count="users"), tmp_path).result()
     assert (summed.best, summed.guarantee) == ({"all": "b"}, by_row.guarantee)
     assert_same_numbers(summed, by_row, rtol=accuracy)
-    assert knowledge or has_note(summed, "Gaussian")
+    assert knowledge or has_note(summed, "Summaries hide the tails")
 
 
 def test_a_bounded_mean_without_its_sd_is_given_the_largest_variance(rates):
