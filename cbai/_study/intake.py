@@ -54,7 +54,7 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
         state, samples = as_units(state, rows, reading, ways, window)
     samples = _checked(state, samples, columns)
     arrived = without_replaced_counts(state, samples, periods) if reading.replace else samples
-    state = _with_arrivals(state, arrived, shares, window)
+    state = _with_arrivals(state, arrived, shares, window, columns)
     if columns.period is None:
         state = grouping.add_table(state, samples)
     else:
@@ -120,12 +120,16 @@ def _checked(state: State, rows: Rows, columns: Columns) -> Rows:
 
 
 def _with_arrivals(
-    state: State, samples: Rows, shares: np.ndarray | None, window: int | None
+    state: State, samples: Rows, shares: np.ndarray | None, window: int | None, columns: Columns
 ) -> State:
     """Counts add up over the tables, since a small loss each day shows only in the sum."""
     model, arrivals = state.rounds.model, state.arrivals.copy()
     if shares is None:  # Units whose longer windows close today came before the last split.
         shares = arrivals[0] * (window in (None, 1))
+    if columns.period is None:
+        # One arm's table joins no earlier round, so it cannot make up for rows lost from one.
+        has_rows = np.bincount(samples.pairs, minlength=model.n_pairs) > 0
+        shares = shares * (has_rows.reshape(model.shape).sum(axis=1) > 1).repeat(len(model.arms))
     if not shares.any():
         return state
     arrivals[1:] += arrivals_of(model, samples, shares)

@@ -58,7 +58,8 @@ def off_its_shares(model: Model, came: np.ndarray, intended: np.ndarray) -> str 
         return None
     return (
         f"The split does not match its shares (a sample ratio mismatch): {shortage}. {_VOID}. "
-        "Give cbai.analyze the whole log, with the lost rows or with the shares= that were meant."
+        "Give cbai.analyze the whole log, with the lost rows or with the shares= that were meant. "
+        "Or tell a study the mended periods again, with replace=True and their shares=."
     )
 
 

@@ -35,6 +35,14 @@ def test_true_sds_certify_under_drift_and_an_effect_that_varies_a_little(drift, 
     assert by_day(days).best == {"all": "b"}
 
 
+def test_the_right_sds_lift_the_doubt():
+    days = summaries(np.random.default_rng(0), lead=2)
+    study = told(PLAIN, days.assign(f_sd=0.5), count="n", period="day")
+    assert study.result().withheld
+    study.tell(days, count="n", period="day", replace=True)
+    assert study.result().best == {"all": "b"}
+
+
 def test_two_days_are_rarely_doubted_by_chance():
     rng = np.random.default_rng(0)
     doubted = [bool(by_day(summaries(rng, days=2, n=30)).withheld) for _ in range(60)]

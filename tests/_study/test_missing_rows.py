@@ -111,6 +111,19 @@ def test_the_second_arms_table_for_a_period_settles_the_doubt(users_of_b, withhe
     assert bool(study.result().withheld) == withheld
 
 
+def test_lost_rows_mend_their_own_period_but_not_as_a_table_apart():
+    lossy = buyers(a=50_000, b=40_500)
+    by_period = {"count": "n", "period": "day", "shares": EVEN}
+    study = told(RATES, lossy | {"day": 1}, **by_period)
+    study.tell(buyers(a=50_000, b=50_000) | {"day": 1}, replace=True, **by_period)
+    assert study.result().withheld == () and study.result().best == {}
+
+    study = told(RATES, lossy, count="n", shares=EVEN)
+    with pytest.warns(UserWarning, match="one arm"):
+        study.tell({"arm": ["b"], "n": [9_500], "f": [0]}, count="n", shares=EVEN, name="lost")
+    assert_withheld(study.result(), "40,500")
+
+
 def test_other_shares_or_a_plan_replace_the_last_split():
     study = cbai.Study(RATES)
     study.split()
