@@ -118,6 +118,7 @@ def build_result(
     """`capped` says that no more samples could be taken."""
     model = model_of(problem)
     verdict = method.verdict()
+    withheld += verdict.withheld
     if withheld:
         verdict = verdict._replace(withheld=withheld, guarantee="approximate")
     table, differences, details, means = build_tables(model, verdict, method, problem.control)

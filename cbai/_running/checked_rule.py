@@ -186,7 +186,7 @@ class CheckedRule:
 
     def _notes(self, doubts: Doubts) -> list[str]:
         if doubts.wrong_sigma:
-            return [f"WARNING: {doubts.wrong_sigma}."]
+            return []
         if doubts.misfit:
             return doubts.misfit.notes
         notes = [sigma_in_doubt(doubts.doubted_metrics)] if doubts.doubted_metrics else []
@@ -205,6 +205,7 @@ class CheckedRule:
             proved=verdict.proved & ~withheld,
             notes=(*self._notes(doubts), *verdict.notes),
             misfit=doubts.misfit is not None and not doubts.wrong_sigma,
+            withheld=(f"{doubts.wrong_sigma}.",) if doubts.wrong_sigma else (),
         )
 
     def bound(self, terms: Terms) -> Intervals:

@@ -24,7 +24,7 @@ def test_rounds_then_estimate_the_noise_and_certify(times):
     for result in runs_of(gaussian([times, 0, 0], sd=times, sigma=1), 5):
         assert result.best == {0: 0}
         assert result.guarantee == "approximate"
-        assert has_note(result, "WARNING: f scatters")
+        assert has_note(result, "f scatters")
 
 
 def test_a_right_sigma_costs_an_easy_run_little_and_stays_exact():

@@ -28,7 +28,7 @@ def test_a_sigma_that_is_too_small_ends_in_an_error_and_no_wrong_arm(name):
     assert len(stopped) >= 25
     for result in stopped:
         assert result.samples > 0 and result.best == {} and not result.misfit
-        assert result.shortfall == {0: np.inf}
+        assert result.shortfall == {0: np.inf} and "sigma is too small" in result.withheld[0]
 
 
 def test_the_error_names_the_pair_and_metric_under_a_users_rule():
