@@ -9,7 +9,7 @@ from cbai._checks import error_rate, require_type
 from cbai._model.problem import Problem
 from cbai._results.result import Result
 from cbai._samples.rows import Columns
-from cbai._study.intake import announce, take_in
+from cbai._study.intake import take_in
 from cbai._study.missing_rows import nearly_equal_split
 from cbai._study.reading import Reading
 from cbai._study.state import new_state
@@ -37,7 +37,7 @@ def analyze(
 
     Nothing is remembered, so nothing is counted twice. With `period`, and a `window` if units come
     back, you may call it after every period: all those looks together keep the guarantee of a
-    :class:`Study`.
+    :class:`Study`. Without `period`, the table is one round, and only one look is proved.
 
     Without `shares`, counts that are nearly equal and yet differ by more than chance are taken as a
     sign of lost rows, and the answer is withheld.
@@ -64,7 +64,7 @@ def analyze(
         dayfirst,
         whole_log=True,
     )
-    announce(empty, state := take_in(empty, table, reading))
+    state = take_in(empty, table, reading)
     if shares is None and (reason := nearly_equal_split(state.rounds.as_of_now().ledger)):
         state = state._replace(doubts=(reason,))
     return state.result(capped=False)

@@ -1,6 +1,5 @@
 """A table on its way into a study: read, rid of rows told before, made into samples, checked."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -79,14 +78,7 @@ def _note_unchecked_sigma(state: State, rows: Rows) -> State:
         f"The sigma of {listing(metrics)} is taken on trust, since summaries came without "
         f"{metrics[0]}_sd. If it is too small, the answer can be wrong: add that column."
     )
-    return state._replace(notes={**state.notes, "unchecked sigma": note})
-
-
-def announce(before: State, after: State) -> None:
-    """Issue the new warnings."""
-    for note in after.notes.values():
-        if note.startswith("WARNING: ") and note not in before.notes.values():
-            warnings.warn(note.removeprefix("WARNING: "), stacklevel=3)
+    return state if note in state.notes else state._replace(notes=(*state.notes, note))
 
 
 def _check_arguments(model: Model, reading: Reading) -> tuple[list[str | None], int | None]:

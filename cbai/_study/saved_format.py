@@ -13,7 +13,7 @@ from cbai._model.model import Samples
 from cbai._model.problem import Problem, arguments_of
 from cbai._rounds.moments import COUNT, Round, added
 from cbai._study.logs import Digests, Key, Log, log_of
-from cbai._study.state import State, new_state
+from cbai._study.state import OpenWindows, State, new_state
 
 VERSION = 4
 _BY_COVARIATE = ("constraints", "available", "horizon")
@@ -118,6 +118,7 @@ def encode(state: State) -> dict[str, Any]:
         **{name: _pack(getattr(state, name), kind) for name, kind in _PACKED.items()},
         "arrivals": _pack(state.arrivals, "<f8"),
         "unit_rule": state.unit_rule,
+        "open_windows": state.open_windows,
         "notes": state.notes,
         "doubts": state.doubts,
         "summaries": state.summaries,
@@ -132,7 +133,7 @@ def decode(study: dict[str, Any], version: int) -> State:
     withdrawn = whole_number("withdrawn", study["withdrawn"], 0)
     state = new_state(problem, delta, spending_limit(study["budget"]), withdrawn)
     if version < 3:  # What format 3 added starts as in a new study.
-        study = encode(state) | study
+        study = encode(state) | {"notes": {}} | study
     if version < 4:
         study = study | _notes_of_format_3(study["notes"]) | {"logs": _logs_of_format_3(study)}
     rounds, (*closed, still_open) = state.rounds, study["rounds"]
@@ -147,7 +148,8 @@ def decode(study: dict[str, Any], version: int) -> State:
         **packed,
         arrivals=_unpack(study["arrivals"], "<f8").reshape(state.arrivals.shape),
         unit_rule=study["unit_rule"],
-        notes=dict(study["notes"]),
+        open_windows=OpenWindows(*study["open_windows"]) if study["open_windows"] else None,
+        notes=tuple(study["notes"]),
         doubts=tuple(study["doubts"]),
         summaries=bool(study["summaries"]),
         seed=None if study["seed"] is None else int(study["seed"]),
@@ -157,15 +159,18 @@ def decode(study: dict[str, Any], version: int) -> State:
 
 def _notes_of_format_3(by_kind: dict[str, str]) -> dict[str, Any]:
     """Its warnings become notes, or doubts where they left no proof standing."""
-    notes = {}
+    notes = []
     doubts = []
+    open_windows = None
     for kind, warning in by_kind.items():
         text = warning.removeprefix("WARNING: ")
         if kind in ("items", "overlap"):
             doubts.append(f"{text} This study cannot be mended: tell the right rows to a new one.")
+        elif kind == "window":
+            open_windows = (None, text)
         elif kind not in ("shares", "open items"):  # The counts and held samples show these two.
-            notes[kind] = text
-    return {"notes": notes, "doubts": doubts}
+            notes.append(text)
+    return {"notes": notes, "doubts": doubts, "open_windows": open_windows}
 
 
 def _logs_of_format_3(study: dict[str, Any]) -> list[dict[str, Any]]:

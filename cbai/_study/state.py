@@ -17,6 +17,13 @@ from cbai._study.logs import Log
 from cbai._study.missing_rows import lacking_held_items, off_its_shares
 
 
+class OpenWindows(NamedTuple):
+    """The units of the last table that do not count yet."""
+
+    since: str | None  # the first period of any; format 3 did not keep it
+    note: str
+
+
 class State(NamedTuple):
     problem: Problem
     delta: float
@@ -28,18 +35,12 @@ class State(NamedTuple):
     units: np.ndarray = np.empty(0, np.int64)  # a key for each unit told, sorted
     unit_rule: str = "aggregate=None, window=None"  # what made samples of their rows
     summaries: bool = False  # whether any row stood for several samples
-    notes: Mapping[str, str] = {}  # on the tables told: the latest of each kind
+    open_windows: OpenWindows | None = None
+    notes: tuple[str, ...] = ()  # what was assumed of the tables told
     doubts: tuple[str, ...] = ()  # reasons to withhold that the other fields do not show
     seed: int | None = None  # of the `identify` run that this is a checkpoint of
     missing: tuple[tuple[int, int, int], ...] = ()  # its pieces still to draw: pair, first, n
     on_disk: Mapping[str, str] = {}  # the digest of each file as last read or written
-
-    def warned(self, kind: str, text: str | None) -> "State":
-        """With a warning of this kind, if there is a `text`."""
-        return self._replace(notes={**self.notes, kind: f"WARNING: {text}"}) if text else self
-
-    def cleared(self, kind: str) -> "State":
-        return self._replace(notes={k: text for k, text in self.notes.items() if k != kind})
 
     def with_shares(self, shares: np.ndarray | float) -> "State":
         arrivals = self.arrivals.copy()
@@ -71,8 +72,11 @@ class State(NamedTuple):
 
     def result(self, capped: bool) -> Result:
         now = self.rounds.as_of_now()
-        notes = tuple(self.notes.values())
-        notes += notes_on_summaries(now.ledger) if self.summaries else ()
+        notes = self.notes
+        if self.open_windows:
+            notes += (self.open_windows.note,)
+        if self.summaries:
+            notes += notes_on_summaries(now.ledger)
         path = partial(replay, now.model, now.ledger.risk, now.ledger.rounds)
         withheld = self.withheld()
         return build_result(

@@ -21,7 +21,7 @@ from cbai._model.problem import Problem
 from cbai._results.result import Result
 from cbai._samples.rows import Columns
 from cbai._study.grouping import end_rounds
-from cbai._study.intake import announce, take_in
+from cbai._study.intake import take_in
 from cbai._study.reading import Reading
 from cbai._study.revise import revised
 from cbai._study.saved_file import read_study, write_study
@@ -38,6 +38,9 @@ class Study:
     Gaussian or lighter-tailed with the given `sigma`; with estimated noise it is approximate. It
     also needs that **which rows make up a round does not depend on their outcomes**, so a planned
     round counts only once complete. Without features, each covariate completes its own rounds.
+
+    Means may drift from round to round, if all arms shift alike. A fixed limit is then shown for an
+    arm's mean over its own samples so far, and the guarantee needs that no arm drifts across it.
 
     Parameters
     ----------
@@ -237,7 +240,6 @@ class Study:
         )
         after = take_in(before, table, reading)
         added = (after.rounds.counts() - before.rounds.counts()).reshape(self.problem.shape)
-        announce(before, after)
         self._state = after
         return int(added.sum())
 

@@ -5,11 +5,9 @@ import numpy as np
 from cbai._samples.rows import Rows
 from cbai._samples.units import Units, group_rows, unit_keys
 from cbai._study.reading import Reading
-from cbai._study.state import State
+from cbai._study.state import OpenWindows, State
 from cbai._study.told_units import refuse_unit, require_one_covariate
 from cbai._tables.periods import Periods
-
-_WAITING = "window open since "  # a kind of note, which ends with the name of a period
 
 
 def in_windows(
@@ -88,25 +86,23 @@ def _require_finished(rows: Rows, units: Units, column: str, periods: Periods) -
 
 def _require_waiting_rows(state: State, rows: Rows, column: str, periods: Periods) -> None:
     """Without their first rows, only those units that came back would be seen, and as new ones."""
-    for kind in state.notes:
-        since = kind.removeprefix(_WAITING)
-        if kind.startswith(_WAITING) and since not in periods.names:
-            complaint = (
-                f"the units from {since} on had open windows in the last table, so their rows were "
-                "not kept. Tell the log from that period on, or from its beginning"
-            )
-            rows.table.refuse(0, column, complaint)
+    since = state.open_windows.since if state.open_windows else None
+    if since is not None and since not in periods.names:
+        complaint = (
+            f"the units from {since} on had open windows in the last table, so their rows were "
+            "not kept. Tell the log from that period on, or from its beginning"
+        )
+        rows.table.refuse(0, column, complaint)
 
 
 def _with_note(state: State, waiting: np.ndarray, periods: Periods, whole_log: bool) -> State:
     """`waiting` holds the first period of each unit whose window is open."""
-    notes = {kind: note for kind, note in state.notes.items() if not kind.startswith("window")}
-    if len(waiting):
-        since = periods.names[waiting.min()]
-        note = f"{len(waiting):,} units, from {since} on, do not count yet: their windows are open."
-        if whole_log:
-            note += " The log's last period is taken as unfinished."
-        else:
-            note += " Their rows were not kept, and must come again in the next table."
-        notes[_WAITING + since] = note
-    return state._replace(notes=notes)
+    if not len(waiting):
+        return state._replace(open_windows=None)
+    since = periods.names[waiting.min()]
+    note = f"{len(waiting):,} units, from {since} on, do not count yet: their windows are open."
+    if whole_log:
+        note += " The log's last period is taken as unfinished."
+    else:
+        note += " Their rows were not kept, and must come again in the next table."
+    return state._replace(open_windows=OpenWindows(since, note))

@@ -172,3 +172,13 @@ def test_a_piece_of_a_plan_may_bring_a_few_rows_more_than_are_owed(more, n_round
     study.tell(week(rng, a=(2, 0.5), b=(2, 0.5)))
     study.tell(week(rng, a=(2 + more, 0.5), b=(2, 0.5)), name="evening")
     assert (study.result().rounds, study.result().pending) == (n_rounds, 0)
+
+
+@pytest.mark.parametrize(("extra", "rounds"), [(29, 1), (30, 2)])
+def test_a_last_piece_with_thirty_rows_too_many_is_a_round_of_its_own(extra, rounds):
+    rng = np.random.default_rng(0)
+    study = cbai.Study(cbai.Problem(["a", "b"], maximize="f"))
+    study.ask(8)
+    study.tell(table_of(a=rng.normal(size=2)))
+    study.tell(table_of(a=rng.normal(size=2), b=rng.normal(size=4 + extra)))
+    assert study.result().rounds == rounds
