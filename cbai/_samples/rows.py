@@ -15,6 +15,10 @@ from cbai._samples.summaries import read_summaries, totals_among
 from cbai._tables.table import Table, open_table
 
 _SKIP_THEM = "To leave such rows out, pass skip_unknown=True"
+_FILL_IT = (
+    ". Fill in what happened, such as 0 for the revenue of a user who bought nothing: "
+    "frame.fillna({{{!r}: 0}}). Leaving such rows out would bias the answer"
+)
 
 
 class Columns(NamedTuple):
@@ -95,7 +99,7 @@ def read_rows(
             raise InputError(f"{table.source} has no column {metric!r}.{hint}")
     zeros = np.zeros(len(table), np.int64)
     if columns.count is None:
-        values = table.numbers(model.metrics, needed)
+        values = table.numbers(model.metrics, needed, remedy=_FILL_IT)
         outside = model.out_of_range(values)
         if outside:
             table.refuse(outside[0], model.metrics[outside[1]], outside[2])

@@ -38,13 +38,14 @@ def analyze(
     Nothing is remembered, so nothing is counted twice. With `period`, and a `window` if units come
     back, you may call it after every period: all those looks together keep the guarantee of a
     :class:`Study`. Without `period`, the table is one round, and only one look is proved.
+    With a `window`, the log's last period is taken as unfinished.
 
     Without `shares`, counts that are nearly equal and yet differ by more than chance are taken as a
     sign of lost rows, and the answer is withheld.
 
     Examples
     --------
-    >>> log = {"user": [1, 2, 1, 3], "day": [1, 1, 2, 2], "arm": list("abab"), "paid": [2, 4, 3, 9]}
+    >>> log = {"user": [1, 2, 1, 3], "day": [1, 1, 2, 3], "arm": list("abab"), "paid": [2, 4, 3, 9]}
     >>> result = cbai.analyze(cbai.Problem(["a", "b"], maximize="paid"), log, unit="user",
     ...                       period="day", aggregate={"paid": "sum"}, window=2)
     >>> result.table.paid.tolist(), result.certified

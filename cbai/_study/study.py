@@ -202,11 +202,13 @@ class Study:
             Leave out the rows of arms and covariates that are unknown or not available. A warning
             says how many there were.
         aggregate
-            By metric, what a unit's rows come to: ``"sum"``, ``"max"``, ``"min"`` or, where not
-            named, ``"mean"``. The metric's range and sigma are those of that value.
+            By metric, what a unit's rows come to: ``"sum"``, ``"max"``, ``"min"`` or
+            ``"mean"``. It must name each metric that differs among a unit's rows. The metric's
+            range and sigma are those of that value.
         window
-            How many of the table's periods a unit is followed for, its first included. Later rows
-            are left out, and the unit counts, in its first period, once they are all in the table.
+            How many calendar days, or numbered periods, a unit is followed for, its first included.
+            It is needed if units come back. Later rows are left out, and the unit counts, in its
+            first period, once the window has closed.
         shares
             The split that was intended: by arm, or such a mapping for each covariate. By default,
             that of the last `split`, unless a `window` spans several. Counts that are plainly off

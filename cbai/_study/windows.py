@@ -90,7 +90,7 @@ def _require_waiting_rows(state: State, rows: Rows, column: str, periods: Period
     if since is not None and since not in periods.names:
         complaint = (
             f"the units from {since} on had open windows in the last table, so their rows were "
-            "not kept. Tell the log from that period on, or from its beginning"
+            "not kept. Tell the whole log again; its closed periods add nothing"
         )
         rows.table.refuse(0, column, complaint)
 

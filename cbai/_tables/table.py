@@ -21,10 +21,6 @@ from cbai._tables.periods import Periods, read_periods
 
 MOST_PERIODS = 50_000
 _EMPTY = "the cell is empty, missing or NaN"
-_FILL_IT = (
-    "Fill in what happened, such as 0 for the revenue of a user who bought nothing: "
-    "frame.fillna({{{!r}: 0}}). Leaving such rows out would bias the answer"
-)
 _STACK_THE_ARMS = (
     " If each arm has a column, stack them: frame.melt(var_name='arm', value_name=metric). "
     f"If each has a sheet, {JOIN_THE_SHEETS}"
@@ -124,8 +120,13 @@ class Table:
             names, periods = read_periods(cells.tolist(), dayfirst)
         return pd.Index(periods.names, object).get_indexer(names)[codes], periods
 
-    def numbers(self, names: Sequence[str], needed: np.ndarray | None = None) -> np.ndarray:
-        """The columns as (rows, names) floats. A cell that is not `needed` may be missing: NaN."""
+    def numbers(
+        self, names: Sequence[str], needed: np.ndarray | None = None, remedy: str = ""
+    ) -> np.ndarray:
+        """The columns as (rows, names) floats. A cell that is not `needed` may be missing: NaN.
+
+        `remedy` ends the complaint about a missing cell, with the column's header for ``{!r}``.
+        """
         values = np.full((len(self), len(names)), np.nan)
         needed = np.ones(values.shape, bool) if needed is None else needed
         columns = {
@@ -135,18 +136,20 @@ class Table:
         }
         mark = self._decimal or decimal_mark(list(columns.values()), self._frame, self._delimiter)
         for at, whole in columns.items():
-            values[:, at] = self._numbers(names[at], self._own(whole), needed[:, at], mark)
+            values[:, at] = self._numbers(names[at], self._own(whole), needed[:, at], mark, remedy)
         return values
 
-    def _numbers(self, name: str, column: pd.Series, needed: np.ndarray, mark: str) -> np.ndarray:
+    def _numbers(
+        self, name: str, column: pd.Series, needed: np.ndarray, mark: str, remedy: str
+    ) -> np.ndarray:
         values = plain_numbers(column, mark)
         if values is not None:
             return values
-        advice = _FILL_IT.format(str(column.name))
+        advice = remedy.format(str(column.name))
         missing = is_blank(column)
         holes = missing & needed
         if holes.any():
-            self.refuse(int(holes.argmax()), name, f"{_EMPTY}. {advice}")
+            self.refuse(int(holes.argmax()), name, _EMPTY + advice)
         spare = np.flatnonzero(~missing & ~needed)
         missing[spare] = [bool(_PLACEHOLDER.fullmatch(str(c).strip())) for c in column.iloc[spare]]
         filled = np.flatnonzero(~missing)
@@ -157,7 +160,7 @@ class Table:
             row = filled[bad.args[0]]
             complaint = bad.args[1]
             if _PLACEHOLDER.fullmatch(str(column.iloc[row]).strip()):
-                complaint += f". {advice}"
+                complaint += advice
             self.refuse(row, name, complaint)
         return values
 

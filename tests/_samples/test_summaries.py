@@ -52,6 +52,7 @@ def test_summaries_are_weighed_by_their_counts(rates):
 def test_a_summary_needs_something_to_say_how_noisy_it_is():
     summary = pd.DataFrame({"arm": ["a", "b"], "users": 1000, "f": [3.5, 4.5]})
     assert_refused(cbai.Study(PLAIN), summary, "f_sd", count="users")
+    assert_refused(cbai.Study(PLAIN), summary.assign(f_sd=[1, None]), "or NaN$", count="users")
     assert_refused(cbai.Study(PLAIN), summary.assign(f_sd=[1, -1]), "f_sd", count="users")
 
 
