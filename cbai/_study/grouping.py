@@ -12,7 +12,7 @@ from cbai._model.model import Model, Samples
 from cbai._rounds.ledger import Ledger
 from cbai._rounds.moments import Round, added, summarise_rows
 from cbai._rounds.rounds import Rounds
-from cbai._samples.rows import Columns, Rows
+from cbai._samples.rows import Rows
 from cbai._study.held_periods import by_period
 from cbai._study.missing_rows import lacking_held_items, require_items_in_periods
 from cbai._study.state import State
@@ -58,7 +58,7 @@ def _warn_of_a_lone_arm(rounds: Rounds, counts: np.ndarray, stands_apart: np.nda
         )
 
 
-def end_rounds(state: State, blocks: np.ndarray, stacklevel: int = 3) -> State:
+def end_rounds(state: State, blocks: np.ndarray) -> State:
     """Close the marked blocks' open rounds, whatever they still owe."""
     rounds = state.rounds.copy()
     if reason := lacking_held_items(rounds, blocks):
@@ -68,17 +68,22 @@ def end_rounds(state: State, blocks: np.ndarray, stacklevel: int = 3) -> State:
         warnings.warn(
             f"giving up {rounds.owed()[unfinished].sum():,} owed samples; the guarantee holds only "
             "if the reason is unrelated to their outcomes",
-            stacklevel=stacklevel,
+            stacklevel=3,
         )
     rounds.close(blocks)
     return state._replace(rounds=rounds)
 
 
-def add_periods(state: State, rows: Rows, columns: Columns, names: list[str]) -> State:
+def add_periods(state: State, rows: Rows, names: list[str]) -> State:
     """Each period is a round. A pair that it holds already is replaced."""
     model = state.rounds.model
     blocks = state.rounds.in_blocks(np.bincount(rows.pairs, None, model.n_pairs) > 0)
-    state = end_rounds(state, blocks, stacklevel=6)
+    if state.rounds.told()[blocks & ~state.rounds.complete()].any():
+        raise InputError(
+            "period= would end a planned round that is only partly told. Tell the rest of it first "
+            "or, for a reason unrelated to its outcomes, give it up with ask(0)"
+        )
+    state = end_rounds(state, blocks)
     rounds = state.rounds
     require_items_in_periods(model, rows, names)
     earlier, later = list(rounds.ledger.rounds), []

@@ -68,7 +68,8 @@ def without_held_pairs(
         part = samples.take(own)
         name = names[part.periods[0]]
         if name not in held:
-            _refuse_day_for_month(state, part, name, held, column)
+            for other in _misreadings(name):
+                _refuse_misread_twin(state, part, other, held, column)
             continue
         old = _of_every_pair(state, held[name])
         new = _of_every_pair(state, summarise_rows(model, part))
@@ -136,23 +137,29 @@ def _same_moments(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return same.all(axis=1) & (n[:, 0] > 0)
 
 
-def _refuse_day_for_month(
-    state: State, part: Rows, name: str, held: dict[str, Round], column: str
+def _misreadings(name: str) -> list[str]:
+    """The names of this date with its day taken for its month, or for its year."""
+    return [
+        re.sub(r"^(\d{4}|-)-(\d\d)-(\d\d)", r"\1-\3-\2", name),
+        re.sub(r"^20(\d\d)-(\d\d)-(\d\d)", r"20\3-\2-\1", name),
+    ]
+
+
+def _refuse_misread_twin(
+    state: State, part: Rows, twin: str, held: dict[str, Round], column: str
 ) -> None:
-    """Dates that were first read with the wrong `dayfirst` would all come in again."""
-    swapped = re.sub(r"^(\d{4}|-)-(\d\d)-(\d\d)", r"\1-\3-\2", name)
-    if swapped not in held:
+    """Dates that were first read in the wrong order would all come in again."""
+    if twin not in held:
         return
-    # Days that were so misread lie a month apart. Beside its neighbours, a match is chance.
-    day = swapped.partition("T")[0]
+    # Days that were so misread lie far apart. Beside its neighbours, a match is chance.
+    day = twin.partition("T")[0]
     if any(other.startswith(day[:-2]) and not other.startswith(day) for other in held):
         return
-    twin = held[swapped]
     new = _of_every_pair(state, summarise_rows(state.rounds.model, part))
-    if _same_moments(_of_every_pair(state, twin), new)[part.pairs].all():
+    if _same_moments(_of_every_pair(state, held[twin]), new)[part.pairs].all():
         complaint = (
-            f"these samples were told before as the period {twin.period!r}, with the day and the "
-            "month the other way round. Give the whole log to a new study, with the right dayfirst="
+            f"these samples were told before as the period {twin!r}, with the date read the other "
+            "way round. Give the whole log to a new study, with its dates written as 2026-03-04"
         )
         part.table.refuse(0, column, complaint)
 

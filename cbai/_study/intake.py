@@ -57,7 +57,7 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     if columns.period is None:
         state = grouping.add_table(state, samples)
     else:
-        state = grouping.add_periods(state, samples, columns, periods)
+        state = grouping.add_periods(state, samples, periods)
     if columns.count is not None:
         check_running_totals(before, state, rows, reading)
         state = _note_unchecked_sigma(state, rows)

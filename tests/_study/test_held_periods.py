@@ -116,6 +116,8 @@ def test_dates_read_the_wrong_way_round_do_not_come_in_again():
     log = on("11/06/2026", "12/06/2026", "13/06/2026")
     study = told(KNOWN, log[:8], dayfirst=False, **BY_DAY)
     assert_refused(study, log, "other way round", **BY_DAY)
+    year_last = told(KNOWN, on("26-06-11", "26-06-12"), dayfirst=True, **BY_DAY)
+    assert_refused(year_last, on("2026-06-11"), "other way round", **BY_DAY)
     alike = told(KNOWN, on("2026-03-04", "2026-03-05"), **BY_DAY)
     assert alike.tell(on("2026-04-03"), **BY_DAY) == 4
 
@@ -134,3 +136,13 @@ def test_a_study_of_release_0_2_with_periods_of_several_kinds_takes_only_later_d
         assert_refused(study, on(*periods), "only dates after 2026-08-15", **BY_DAY)
     assert_refused(study, on(*OSLO), "told before", **BY_DAY)
     assert study.tell(on("2026-08-16"), **BY_DAY) == 4
+
+
+def test_a_period_does_not_end_a_round_that_is_partly_told():
+    study = cbai.Study(KNOWN)
+    study.ask(20)
+    study.tell(table_of(a=[0.5], b=[1.5]))
+    assert_refused(study, on(1), r"ask\(0\)", **BY_DAY)
+    with pytest.warns(UserWarning, match="giving up 18"):
+        study.ask(0)
+    assert study.tell(on(1), **BY_DAY) == 4
