@@ -17,10 +17,50 @@ MANY = 16  # changes of outcome, in rows that two tables do not share by chance
 def beyond_chance(pairs: np.ndarray, fingerprints: np.ndarray) -> bool:
     """Whether these rows are too varied for new samples to repeat them, one for one."""
     order = np.argsort(pairs, kind="stable")
-    changes = np.sum((np.diff(fingerprints[order]) != 0) & (np.diff(pairs[order]) == 0))
+    pairs = pairs[order]
+    marks = fingerprints[order]
+    changes = np.sum((np.diff(marks) != 0) & (np.diff(pairs) == 0))
     # A rare event makes two changes, and could have stood in any of many rows.
     events = max(changes - len(np.unique(pairs)), 0) / 2
-    return changes >= MANY or events * np.log2(len(pairs) / max(events, 1)) >= 30
+    is_varied = changes >= MANY or events * np.log2(len(pairs) / max(events, 1)) >= 30
+    return is_varied and not _is_pattern(pairs, marks)
+
+
+def _is_pattern(pairs: np.ndarray, marks: np.ndarray) -> bool:
+    """Rows such as 0, 1, 0, 1, as in a demonstration, change often and yet are easily repeated."""
+    for step in range(2, 101):
+        same_pair = pairs[step:] == pairs[:-step]
+        if 2 * same_pair.sum() < len(pairs):
+            return False
+        if not ((marks[step:] != marks[:-step]) & same_pair).any():
+            return True
+    return False
+
+
+def ends_of(pair_ids: np.ndarray, fingerprints: np.ndarray) -> tuple[int, ...]:
+    """Digests of one pair's first few rows and of its last few, each too varied to be chance.
+
+    A table keeps one of them if it grows, is cut, is mended in its middle or is sorted by arm.
+    """
+    own = fingerprints[pair_ids == pair_ids.min()]
+    ends = []
+    for rows in (own, own[::-1]):
+        size = 2 * MANY
+        while size <= len(rows) and not beyond_chance(np.zeros(size), rows[:size]):
+            size *= 2
+        if size <= len(rows):
+            ends.append(Digests(rows[:size]).of(0, size) or 0)
+    return tuple(ends)
+
+
+def refuse_shared_ends(logs: Sequence[Log], rows: Rows, whole: Log) -> None:
+    for log in reversed(logs):
+        if set(log.ends) & set(whole.ends):
+            raise InputError(
+                f"{rows.table.source} begins or ends with rows that were told before, as "
+                f"{log.name or 'a table without a name'}, and they would count twice. Leave them "
+                f"out. {USE_ANALYZE}"
+            )
 
 
 def refuse_earlier_tables(
@@ -59,28 +99,28 @@ def refuse_repeated_summary(state: State, rows: Rows, whole: Log) -> None:
 
 
 def refuse_altered_copy(rounds: Rounds, rows: Rows) -> None:
-    """A sorted or rounded copy has a round's counts, and all but the same means and scatter."""
-    if not len(rows.pairs):
+    """A sorted or rounded copy has earlier counts, and all but the same means and scatter."""
+    if not rounds.counts().any():
         return
     new = summarise_rows(rounds.model, rows)
     own = new.moments
     n = own[COUNT]
     # Few events, or outcomes of two values in counts that someone chose, can agree by chance.
     telling = own[M2] ** 2 > 10 * own[M4]
-    is_chosen = rounds.owed().any() or np.ptp(n[:, 0]) == 0 or not (n[:, 0] % 10).any()
+    is_chosen = rounds.owed().any() or np.ptp(n[:, 0]) <= 1 or not (n[:, 0] % 10).any()
     if is_chosen:
         telling &= ~np.isclose(own[M2], n * (own[MEAN] - own[LOW]) * (own[HIGH] - own[MEAN]))
     if telling.sum() < 2:
         return
     earlier = [old.moments for old in rounds.ledger.rounds if np.array_equal(old.pairs, new.pairs)]
-    for old in (*earlier, rounds.open[:, new.pairs]):
+    for old in (*earlier, rounds.open[:, new.pairs], rounds.ledger.totals[:, new.pairs]):
         old = old[..., : n.shape[1]]
         # Within a fiftieth of the standard errors, which are √M2 / n and about √M4.
         near = np.abs(old[MEAN] - own[MEAN]) * n <= np.sqrt(own[M2]) / 50
         near &= np.abs(old[M2] - own[M2]) <= np.sqrt(own[M4]) / 50
         if np.array_equal(old[COUNT], n) and near[telling].all():
             raise InputError(
-                f"{rows.table.source} has the counts, means and scatter of a round that was told "
-                "before, as a sorted or rounded copy would, and would count twice. If its rows are "
-                f"new samples, give them a period=. {USE_ANALYZE}"
+                f"{rows.table.source} has the counts, means and scatter of samples that were told "
+                f"before, as a sorted or rounded copy would, and would count twice. {USE_ANALYZE}. "
+                "If its rows are new, tell each batch from the first on with a period="
             )

@@ -9,6 +9,7 @@ import numpy as np
 from cbai._checks import InputError, position
 from cbai._samples.rows import Rows
 from cbai._study import copies
+from cbai._study.held_periods import held_periods
 from cbai._study.logs import USE_ANALYZE, Digests, Key, Log, fingerprints, log_of
 from cbai._study.reading import Reading
 from cbai._study.state import State
@@ -42,14 +43,15 @@ def check_identity(reading: Reading) -> None:
         )
 
 
-def new_rows(state: State, rows: Rows, reading: Reading) -> tuple[State, Rows]:
+def new_rows(state: State, rows: Rows, reading: Reading, periods: list[str]) -> tuple[State, Rows]:
     """Drop the rows that this log has brought before, and remember the table."""
     name = reading.name
     if name is None and rows.table.path is not None:
         name = rows.table.path.name
     key = _key(reading)
     labelled, outcomes = _digests(state, rows, reading)
-    whole = log_of(name, key, labelled, outcomes)
+    ends = copies.ends_of(state.pair_ids[rows.pairs], outcomes.fingerprints)
+    whole = log_of(name, key, labelled, outcomes)._replace(ends=ends)
     # A name's last record is that of its whole log.
     known = next((log for log in reversed(state.logs) if name and log.name == name), None)
     if known is not None and known.key not in (key, None):
@@ -59,6 +61,11 @@ def new_rows(state: State, rows: Rows, reading: Reading) -> tuple[State, Rows]:
         )
     if reading.columns.period is not None:
         copies.refuse_earlier_tables(state.logs, rows, whole, outcomes, 0)
+        held = held_periods(state)
+        if key == "period" and set(held).isdisjoint(periods):
+            copies.refuse_shared_ends(state.logs, rows, whole)
+            if not held:
+                copies.refuse_altered_copy(state.rounds, rows)
         return _remembering(state, whole), rows
 
     start = 0 if known is None else _rows_told(known, labelled)
@@ -69,6 +76,8 @@ def new_rows(state: State, rows: Rows, reading: Reading) -> tuple[State, Rows]:
     if known is None and name is not None:
         start = _rows_told_without_a_name(state, rows, whole, outcomes)
     copies.refuse_earlier_tables(state.logs, rows, whole, outcomes, start)
+    if key == "name" and not start:
+        copies.refuse_shared_ends(state.logs, rows, whole)
     tail = rows.take(np.arange(start, whole.rows))
     if key == "name" and reading.cumulative is not False:
         if reading.columns.count is not None:

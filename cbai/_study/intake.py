@@ -31,20 +31,19 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     rows = read_rows(of_rows, table, columns, reading.decimal, reading.skip_unknown)
     state, periods = before._replace(rounds=before.rounds.copy()), [""]
     refuse_unnamed_columns(state, rows, columns)
-    if len(rows.pairs) and not reading.whole_log:
-        state, rows = new_rows(state, rows, reading)
-    if columns.period is None:
-        refuse_suspect(state, rows, reading, None)
+    found = None
     if len(rows.pairs) and columns.period is not None:
         codes, found = rows.table.periods(columns.period, reading.dayfirst)
         state, found = beside_held(state, found)
         periods = found.names
         rows = rows._replace(periods=codes)
-        refuse_suspect(state, rows, reading, found)
-        if columns.unit is not None:
-            state, rows = in_windows(state, rows, reading, found, window)
-        if len(rows.pairs):
-            rows = without_held_pairs(state, rows, reading, periods, ways)
+    if len(rows.pairs) and not reading.whole_log:
+        state, rows = new_rows(state, rows, reading, periods)
+    refuse_suspect(state, rows, reading, found)
+    if found is not None and columns.unit is not None:
+        state, rows = in_windows(state, rows, reading, found, window)
+    if found is not None and len(rows.pairs):
+        rows = without_held_pairs(state, rows, reading, periods, ways)
     # Only now, since a file that was told before may hold the rows of an arm since withdrawn.
     if not len((rows := on_offer(model, rows, columns, reading.skip_unknown)).pairs):
         return state

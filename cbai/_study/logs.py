@@ -16,6 +16,7 @@ class Log(NamedTuple):
     rows: int
     digest: int  # of each row's pair, outcomes and unit
     outcomes: int  # the same without the units
+    ends: tuple[int, ...] = ()  # see `copies.ends_of`
 
 
 def fingerprints(keys: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -93,13 +93,13 @@ def _decode_round(saved: dict[str, Any], like: np.ndarray) -> Round:
 
 
 def _encode_log(log: Log) -> dict[str, Any]:
-    return log._asdict() | {"digest": f"{log.digest:016x}", "outcomes": f"{log.outcomes:016x}"}
+    digests = np.array([log.digest, log.outcomes, *log.ends], np.uint64)
+    return {"name": log.name, "key": log.key, "rows": log.rows, "digests": _pack(digests, "<u8")}
 
 
 def _decode_log(saved: dict[str, Any]) -> Log:
-    return Log(**saved)._replace(
-        digest=int(saved["digest"], 16), outcomes=int(saved["outcomes"], 16)
-    )
+    digest, outcomes, *ends = _unpack(saved["digests"], "<u8").tolist()
+    return Log(saved["name"], saved["key"], saved["rows"], digest, outcomes, tuple(ends))
 
 
 def encode(state: State) -> dict[str, Any]:

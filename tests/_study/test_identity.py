@@ -87,12 +87,26 @@ def test_an_earlier_table_at_either_end_of_a_new_one_is_refused(log):
     assert study.tell(log[2000:], name="wednesday") == 1000
 
 
+@pytest.mark.parametrize("rate", [0.03, 0.5, None])
+def test_a_log_is_known_by_its_ends_under_a_new_name_or_period(rate, tmp_path):
+    log = visits(np.random.default_rng(0), 3000, rate)
+    study = reopened(told(RATES, log[:2000], name="monday"), tmp_path)
+    for again in (log.sort_values("arm", kind="stable"), log.drop(1000), log[:1500], log[500:2000]):
+        assert_refused(study, again, "begins or ends with rows .* as monday", name="tuesday")
+    stamped = told(RATES, log[:2000].assign(day=1), period="day")
+    assert_refused(stamped, log.assign(day=2), "would count twice", period="day")
+    assert stamped.tell(log[2000:].assign(day=2), period="day") == 1000
+
+
 @pytest.mark.parametrize("rate", [0.3, None])
 def test_a_sorted_or_rounded_copy_under_a_new_name_is_refused(rate):
     log = visits(np.random.default_rng(0), 999, rate)
     study = told(RATES, log, name="log")
     assert_refused(study, log.sort_values("f"), "sorted or rounded copy", name="copy")
     assert_refused(study, log.round(2)[::-1], "sorted or rounded copy", name="copy")
+    days = log.assign(day=log.index // 500)
+    assert_refused(study, days.sort_values("f"), "sorted or rounded copy", period="day")
+    assert_refused(told(RATES, days, period="day"), log.sort_values("f"), "sorted", name="copy")
 
 
 @pytest.mark.parametrize(("n", "rate"), [(2, 0.5), (10, 0.1), (50, 0.5), (500, 0.001)])
@@ -100,6 +114,14 @@ def test_batches_that_agree_by_chance_all_count(n, rate):
     rng = np.random.default_rng(0)
     batches = [table_of(a=rng.random(n) < rate, b=rng.random(n) < rate) for _ in range(60)]
     assert told(RATES, *batches).result().samples == 60 * 2 * n
+
+
+def test_a_pattern_is_not_taken_for_a_copy():
+    pattern = table_of(a=[0, 1, 0, 0] * 100, b=[1, 1, 0] * 100)
+    assert told(RATES, pattern, pattern).result().samples == 1400
+    assert (
+        told(RATES, pattern.assign(day=1), pattern.assign(day=2), period="day").result().rounds == 2
+    )
 
 
 def test_a_first_table_may_get_its_name_later(log):
