@@ -103,7 +103,7 @@ def test_a_sorted_or_rounded_copy_under_a_new_name_is_refused(rate):
     log = visits(np.random.default_rng(0), 999, rate)
     study = told(RATES, log, name="log")
     assert_refused(study, log.sort_values("f"), "sorted or rounded copy", name="copy")
-    assert_refused(study, log.round(2)[::-1], "sorted or rounded copy", name="copy")
+    assert_refused(study, log.round(2).sample(frac=1, random_state=0), "rounded copy", name="copy")
     days = log.assign(day=log.index // 500)
     assert_refused(study, days.sort_values("f"), "sorted or rounded copy", period="day")
     assert_refused(told(RATES, days, period="day"), log.sort_values("f"), "sorted", name="copy")

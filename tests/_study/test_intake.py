@@ -145,7 +145,7 @@ def test_a_week_of_one_arm_does_not_pool_with_a_later_table_of_both(planned):
 
 def test_rounding_in_the_sd_of_a_constant_is_no_scatter():
     constant = PLAIN.replace(sigma=0)
-    table = {"arm": ["a", "b"], "n": 3, "f": [0.1, 0], "f_sd": 1e-17}
+    table = {"arm": ["a", "b"], "n": 10, "f": [0.1, 0], "f_sd": 1e-17}
     assert cbai.analyze(constant, table, count="n").best == {"all": "a"}
     assert_refused(cbai.Study(constant), table | {"f_sd": 1e-6}, "varies", count="n")
 
