@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 from cbai._bounds.numerics.information import contrast_variances
 from cbai._checks import InputError, finite_array
 from cbai._instances.instance import Instance, truth_of
-from cbai._model.claims import snapped
 
 
 class TrueClaims:
@@ -20,14 +19,14 @@ class TrueClaims:
         geometry, means = model.geometry, truth.means
         if not geometry.tabular:
             misfit = np.abs(geometry.coordinates @ means[geometry.basis] - means)
-            if (misfit[model.offered] > 1e6 * truth.rounding).any():
+            if (misfit[model.offered] > 1e6 * truth.rounding.max(axis=0)).any():
                 raise InputError(
                     "instance: its means are not linear in its features, so the bounds do not "
                     "apply; instance.replace(features=None, design=None) makes it tabular"
                 )
         self.variance, self.leaders = truth.sd**2, truth.leaders()
         terms = comparisons.terms(np.arange(model.shape[0]), self.leaders)
-        gap = snapped(terms.gaps(means), truth.rounding[terms.metric])
+        gap = terms.snapped_gaps(means, truth.rounding)
         holds = terms.proved(gap)
         terms, gap = terms.select(holds), gap[holds]
         slot = terms.pairs[:, 0] // len(model.arms) * comparisons.slots + terms.claim

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbai._model.claims import NONE, snapped
+from cbai._model.claims import NONE
 from cbai._model.model import Model
 
 
@@ -31,8 +31,8 @@ class Truth(NamedTuple):
 
     @property
     def rounding(self) -> np.ndarray:
-        """By metric: means that differ by less count as equal."""
-        return np.maximum(1e-14 * np.nan_to_num(np.abs(self.means)).max(axis=0), 1e-100)
+        """Like `means`: those that differ by less count as equal."""
+        return self.model.geometry.rounding(self.means)
 
     def leaders(self) -> np.ndarray:
         """Each covariate's true best arm. Tolerances play no part."""
@@ -46,7 +46,7 @@ class Truth(NamedTuple):
         distinct, inverse = np.unique(codes, return_inverse=True)
         rows, answers = np.divmod(distinct, n_arms + 1)
         terms = self.model.comparisons.terms(rows, answers + NONE)
-        holds = terms.proved(snapped(terms.gaps(self.means), self.rounding[terms.metric]))
+        holds = terms.proved(terms.snapped_gaps(self.means, self.rounding))
         own = np.arange(n_arms) == (answers + NONE)[:, None]
         absent = ~self.model.offered.reshape(-1, n_arms)[rows]
         true = np.where(own, (holds == terms.used).all(axis=2), holds.any(axis=2) | absent)

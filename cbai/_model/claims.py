@@ -48,6 +48,15 @@ class Terms(NamedTuple):
         parts = self.weights * means[self.pairs, self.metric[..., None]]
         return parts[..., 0] + parts[..., 1] + self.offset
 
+    def rounding(self, by_pair: np.ndarray) -> np.ndarray:
+        """How far from 0 each gap can be by rounding alone, given how far each mean can be off."""
+        return by_pair[self.pairs, self.metric[..., None]].max(axis=-1)
+
+    def snapped_gaps(self, means: np.ndarray, rounding: np.ndarray) -> np.ndarray:
+        """A gap within rounding is 0, so that a value without noise can sit on its limit."""
+        gaps = self.gaps(means)
+        return np.where(np.abs(gaps) <= self.rounding(rounding), 0.0, gaps)
+
     def proved(self, gap: np.ndarray, radius: np.ndarray | float = 0.0) -> np.ndarray:
         """Whether each term holds, given a gap that may be `radius` too high."""
         return self.used & ((gap > radius) | ((gap == radius) & self.inclusive))
@@ -152,9 +161,9 @@ class Comparisons(NamedTuple):
         return np.where(self.applies[rows % n_covariates, :, 0], own, -np.inf)
 
     def leaders(self, rows: np.ndarray, means: np.ndarray, rounding: np.ndarray) -> np.ndarray:
-        """Each row's leader, were these the means. A gap within its metric's `rounding` is 0."""
+        """Each row's leader, were these the means. `rounding` has their shape."""
         limits = self.limit_terms(rows)
-        gap = snapped(limits.gaps(means), rounding[limits.metric])
+        gap = limits.snapped_gaps(means, rounding)
         return find_leaders(self.scores(rows, means), eligible(limits, gap))
 
     def without_tolerances(self) -> "Comparisons":
@@ -168,10 +177,6 @@ class Comparisons(NamedTuple):
         """
         rivals = self.applies[..., 0].sum(axis=1) - 1
         return int((rivals + np.maximum(self.applies[..., 1:].any(axis=1).sum(axis=1), 1)).sum())
-
-
-def snapped(gap: np.ndarray, rounding: np.ndarray) -> np.ndarray:
-    return np.where(np.abs(gap) <= rounding, 0.0, gap)
 
 
 def eligible(limits: Terms, gap: np.ndarray) -> np.ndarray:

@@ -33,6 +33,13 @@ class Geometry(NamedTuple):
         """Whether there are more design points than parameters."""
         return len(self.design) > len(self.basis)
 
+    def rounding(self, means: np.ndarray) -> np.ndarray:
+        """How far means of shape (..., pairs, metrics) can be off by rounding alone."""
+        sizes = np.nan_to_num(np.abs(means))
+        if not self.tabular:
+            sizes = np.abs(self.coordinates) @ sizes[..., self.basis, :]
+        return np.maximum(1e-14 * scale_of_rounding(sizes), 1e-100)
+
     def vectors(self, terms: Terms) -> np.ndarray:
         """Each term's v in basis coordinates, along a last axis. Not for tabular problems."""
         rows = self.coordinates[terms.pairs % len(self.coordinates)]
@@ -47,6 +54,15 @@ class Geometry(NamedTuple):
         used = np.argsort(vectors == 0, axis=-1, kind="stable")[..., : self.width]
         first_of_run = pair - pair % len(self.coordinates)
         return first_of_run + self.basis[used], np.take_along_axis(vectors, used, axis=-1)
+
+
+def scale_of_rounding(sizes: np.ndarray) -> np.ndarray:
+    """Of values with these sizes, (..., pairs, metrics).
+
+    A value near 0 may be what is left of larger ones, so it takes the size of the metric's largest.
+    But it takes no more than 1, or one arm's huge penalty would erase the others' differences.
+    """
+    return np.maximum(sizes, np.minimum(sizes.max(axis=-2, keepdims=True), 1))
 
 
 def tabular_geometry(pairs: np.ndarray) -> Geometry:

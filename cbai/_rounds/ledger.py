@@ -118,7 +118,8 @@ class Ledger:
         bounds.gap[certain], bounds.precision[certain] = terms.offset[certain], np.inf
         bounds.below[certain] = bounds.above[certain] = bounds.lacking[certain] = 0
         # A constant that is on its limit, or a tolerance from it, is so whatever rounding says.
-        rounding = np.where(bounds.below == 0, self.noise.rounding[streams[:, 0]], 0)
+        rounding = (self.noise.rounding[streams] * (loadings != 0)).max(axis=1)
+        rounding = np.where(bounds.below == 0, rounding, 0)
         for edge in (0, terms.tolerance):
             np.copyto(bounds.gap, edge, where=np.abs(bounds.gap - edge) <= rounding)
         return bounds

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cbai._model.geometry import scale_of_rounding
 from cbai._model.model import Model
 from cbai._rounds.channels import Channels
 from cbai._rounds.moments import COUNT, HIGH, LOW, M2, M4
@@ -61,7 +62,9 @@ def assess_noise(model: Model, channels: Channels, totals: np.ndarray, risk: flo
     kind = np.where(ranged, RANGED, np.where(np.isnan(sigma), ESTIMATED, KNOWN))
     known, estimated = kind == KNOWN, kind == ESTIMATED
 
-    size = np.maximum(-of_metrics[LOW], of_metrics[HIGH]).max(axis=1, keepdims=True)[..., metric]
+    size = scale_of_rounding(np.maximum(-of_metrics[LOW], of_metrics[HIGH]))[..., metric]
+    if model.geometry.redundant:  # A fit mixes the rounding of all the pairs.
+        size = size.max(axis=1, keepdims=True)
     totals = _without_rounding(totals, size)
     plain = totals[M2] / np.maximum(n - 1, 1)
     variance, nu = inflated(n - 1, totals[M2], totals[M4])

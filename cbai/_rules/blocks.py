@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbai._bounds.numerics.information import UNREACHED, blind_directions
+from cbai._bounds.numerics.information import blind_directions
 from cbai._model.model import Model
+
+CANCELLED = 1e-24  # A squared length that falls to this share of its parts is rounding.
 
 
 class Block(NamedTuple):
@@ -50,7 +52,7 @@ def whitened(block: Block, sd: np.ndarray) -> np.ndarray:
     exact = block.row_of_pair[block.sampled & (sd == 0)]
     noisy = block.sampled & (sd > 0)
     features = block.features @ blind_directions(block.features[exact]).T
-    settled = (features**2).sum(axis=1) <= UNREACHED * (block.features**2).sum(axis=1)
+    settled = (features**2).sum(axis=1) <= CANCELLED * (block.features**2).sum(axis=1)
     features[settled] = 0
     rows = features[block.row_of_pair[noisy]] / sd[noisy, None]
     triangle = np.linalg.qr(rows).R

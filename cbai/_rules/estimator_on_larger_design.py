@@ -8,13 +8,17 @@ import numpy as np
 
 from cbai._model.claims import Terms
 from cbai._model.model import Model
-from cbai._rules.blocks import block_of_covariate, settled_means, split_into_blocks, whitened
+from cbai._rules.blocks import (
+    CANCELLED,
+    block_of_covariate,
+    settled_means,
+    split_into_blocks,
+    whitened,
+)
 from cbai._rules.kernels.on_larger_design import Design, Fit, OnLargerDesign, Room
 from cbai._rules.kernels.records import CONTRAST, INDEX, STRETCH
 from cbai._rules.run_batch import Estimator, Noise, by_pair
 from cbai._rules.stopping import RHOS
-
-_CANCELLED = 1e-20  # A squared length that falls to this share of its parts is rounding.
 
 
 class LeastSquares(Estimator):
@@ -166,7 +170,7 @@ def _vectors(features: np.ndarray, terms: Terms) -> np.ndarray:
     """Each term's v, along a last axis. It is 0 where the two pairs' features cancel."""
     parts = terms.weights[..., None] * features[terms.metric[..., None], terms.pairs]
     vectors = parts.sum(axis=-2)
-    remains = (vectors**2).sum(axis=-1) > _CANCELLED * (parts**2).sum(axis=(-2, -1))
+    remains = (vectors**2).sum(axis=-1) > CANCELLED * (parts**2).sum(axis=(-2, -1))
     return vectors * remains[..., None]
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbai._checks import read_only
-from cbai._model.claims import NONE, Terms, eligible, find_leaders, informed, snapped
+from cbai._model.claims import NONE, Terms, eligible, find_leaders, informed
 from cbai._model.model import Model, Samples
 from cbai._results.verdict import Intervals
 from cbai._rules import stopping
@@ -138,18 +138,25 @@ class RunBatch:
         own, covariate = np.divmod(rows, n_covariates)
         means = self.means(runs)
         limits = self._limits.select(rows)
-        # Each run has its own rounding, which is why this is not a call to `Comparisons.leaders`.
-        rounding = _rounding(state.means[runs])[own]
-        gap = snapped(
-            limits.gaps(means), rounding[np.arange(len(rows))[:, None, None], limits.metric]
-        )
+        rounding = self._rounding(means)
+        gap = limits.snapped_gaps(means, rounding)
         leaders = find_leaders(comparisons.scores(rows, means), eligible(limits, gap))
         new = starting[rows] | (leaders != self.leaders[runs[own], covariate])
         if new.any():
-            self._install(runs[own[new]], covariate[new], leaders[new], rounding[new])
+            terms = comparisons.terms(rows[new], leaders[new])
+            self._install(runs[own[new]], covariate[new], leaders[new], terms, rounding)
+
+    def _rounding(self, means: np.ndarray) -> np.ndarray:
+        by_run = means.reshape(-1, self.model.n_pairs, means.shape[1])
+        return self.model.geometry.rounding(by_run).reshape(means.shape)
 
     def _install(
-        self, runs: np.ndarray, covariates: np.ndarray, leaders: np.ndarray, rounding: np.ndarray
+        self,
+        runs: np.ndarray,
+        covariates: np.ndarray,
+        leaders: np.ndarray,
+        laid_out: Terms,
+        rounding: np.ndarray,
     ) -> None:
         """Give one covariate of each of `runs` its new leader, and the terms around it."""
         state = self.state
@@ -162,7 +169,6 @@ class RunBatch:
         state.terms[runs[:, None], slots] = np.zeros((), TERM)
         state.claims["evidence"][runs[:, None], slots] = np.inf
 
-        laid_out = comparisons.terms(covariates, leaders)
         row, arm, comparison = np.nonzero(laid_out.used)
         terms = laid_out.select(laid_out.used)
         claim = slots[row, terms.claim]
@@ -175,10 +181,11 @@ class RunBatch:
         records["metric"] = terms.metric
         records["offset"] = terms.offset
         records["slack"] = np.where(terms.lead, tolerance, tolerance / 2)
-        records["rounding"] = rounding[row, terms.metric]
+        records["rounding"] = terms.rounding(rounding)
         state.terms[runs[row], claim, comparison] = records
         state.claims["evidence"][runs[row], claim] = 0.0
-        self.estimator.install(state, runs[row], (claim, comparison), terms)
+        in_own_run = terms._replace(pairs=terms.pairs % self.model.n_pairs)
+        self.estimator.install(state, runs[row], (claim, comparison), in_own_run)
 
     def bounds(self, terms: Terms, threshold: Any) -> Intervals:
         """On terms of the first run. A gap is proved alone at sqrt(2 threshold variance).
@@ -186,8 +193,8 @@ class RunBatch:
         Without a `threshold`, each term is held to the proven threshold of its own.
         """
         head = self.state.head[0]
-        rounding = _rounding(self.state.means[:1])[0]
-        gap = snapped(terms.gaps(self.means(np.arange(1))), rounding[terms.metric])
+        means = self.means(np.arange(1))
+        gap = terms.snapped_gaps(means, self._rounding(means))
         known = terms.used & ~np.isnan(gap)
         itself = (terms.pairs[..., 0] == terms.pairs[..., 1]) & (terms.weights.sum(axis=-1) == 0)
         with np.errstate(all="ignore"):
@@ -208,8 +215,3 @@ def by_pair(model: Model, by_point: np.ndarray) -> np.ndarray:
     spread = np.zeros((len(by_point), model.n_pairs, *by_point.shape[2:]), by_point.dtype)
     spread[:, model.geometry.design] = by_point
     return spread
-
-
-def _rounding(means: np.ndarray) -> np.ndarray:
-    """(runs, metrics): smaller gaps are 0, so that a value without noise can sit on its limit."""
-    return 1e-14 * np.fmax.reduce(np.abs(means), axis=1, initial=0.0)

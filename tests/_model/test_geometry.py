@@ -49,3 +49,25 @@ def test_harmless_features_are_not_refused(features):
 def test_a_saved_study_with_uncentred_features_does_not_repeat_its_wrong_answer():
     result = cbai.Study.load(Path(__file__).parents[1] / "data" / "v1_uncentred.json").result()
     assert result.samples == 234 and result.best != {"all": 5}
+
+
+@pytest.mark.parametrize("method", ["rounds", "dsr"])
+@pytest.mark.parametrize("penalty", [1e15, 1e30])
+def test_one_arms_huge_penalty_does_not_erase_the_others_differences(method, penalty):
+    values = [8, 1, penalty]
+    limited = cbai.Problem(range(3), maximize="f", constraints=["g <= 3"], sigma={"f": 1, "g": 0})
+    least = cbai.Problem(range(3), minimize="g", sigma=0)
+    for instance in [
+        cbai.Instance(limited, {"f": [5, 0, 0], "g": values}),
+        cbai.Instance(least, {"g": values}),
+    ]:
+        result = cbai.identify(instance.problem, instance.sample, method=method, rng=0)
+        assert result.best == instance.best == {"all": 1}
+
+
+@pytest.mark.parametrize("method", ["rounds", "dsr"])
+def test_what_rounding_leaves_of_zero_is_on_a_limit_of_zero(method):
+    problem = cbai.Problem(range(2), maximize="f", constraints=["g <= 0"], sigma=0)
+    instance = cbai.Instance(problem, {"f": [1, 0], "g": [0.1 + 0.2 - 0.3, -0.3]})
+    result = cbai.identify(problem, instance.sample, method=method, rng=0)
+    assert result.best == instance.best == {"all": 0}

@@ -113,3 +113,16 @@ def test_a_path_does_not_turn_on_rounding(rule):
         for own in (DOSES, nudged)
     )
     assert all((a.counts == b.counts).all() for a, b in zip(one, other))
+
+
+def test_a_noisy_pair_next_to_one_without_noise_is_still_noisy():
+    dose = np.array([0, 1e-8, 0.5, 1])
+    problem = cbai.Problem(
+        range(4),
+        maximize="f",
+        constraints=["g <= 1"],
+        features=[np.stack([dose**0, dose], axis=1)],
+        sigma={"f": 0, "g": [0, 0.1, 0.1, 0.1]},
+    )
+    result = identify(cbai.Instance(problem, {"f": dose, "g": 1e9 * dose}), max_samples=3000)
+    assert result.best == {"all": 0}
