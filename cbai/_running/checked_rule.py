@@ -87,8 +87,13 @@ class CheckedRule:
         return self._totals[COUNT, :, 0].astype(int)
 
     def _extra_samples(self, doubts: Doubts, stopping: bool) -> list[int]:
-        """Until the rule wants to stop, only the test of fit gets any: a misfit may never end."""
-        wanted = np.maximum(doubts.about_fit, doubts.probes)
+        """Until the rule wants to stop, only the test of fit gets any: a misfit may never end.
+
+        Even its probes wait until the run has twice as many, so that a short run is the rule's own.
+        """
+        wanted = doubts.about_fit
+        if stopping or self._samples >= 2 * doubts.probes.sum():
+            wanted = np.maximum(wanted, doubts.probes)
         if stopping:
             wanted = np.maximum(wanted, doubts.about_sigma)
         lacking = np.maximum(wanted - self._counts, 0)
