@@ -6,7 +6,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import book_downloads
-import book_redirects
 import book_search
 from docutils import nodes
 from jupyter_client import KernelManager
@@ -113,11 +112,6 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("doctree-read", label_solutions)
     app.connect("html-page-context", load_playground)
     app.connect("build-finished", book_downloads.prepare_downloads)
-
-    app.add_config_value("moved_pages", {}, "html")
-    app.add_config_value("moved_sections", {}, "html")
-    app.connect("html-page-context", book_redirects.follow_moved_sections)
-    app.connect("build-finished", book_redirects.write_moved_pages)
 
     app.add_search_language(book_search.PhraseSearch)
     app.connect("html-collect-pages", book_search.write_sections)

@@ -10,8 +10,6 @@ from urllib.request import url2pathname
 
 import nbformat
 import pytest
-import yaml
-from playwright.sync_api import expect
 from pybtex.database import parse_file
 from pybtex.richtext import Text
 
@@ -22,18 +20,6 @@ BIBLIOGRAPHY = SITE / "book/reference/bibliography.html"
 CHAPTER_NUMBER = re.compile(r"(?:chapters?\s)?(\d+)", re.IGNORECASE)
 LISTEN_TO_COPYING = """() => { window.copied = [];
     document.addEventListener('copy', event => copied.push(event.target.value), true) }"""
-RENUMBERED = [
-    "06_experiments",
-    "07_heavy_tails",
-    "08_exact",
-    "09_stopping",
-    "10_unknown_noise",
-    "11_simulator",
-    "12_experiment",
-    "13_own_rule",
-    "14_ab_test",
-    "15_models",
-]
 # A role, also in an f-string; a directive; an equation's label; a target.
 MYST = re.compile(
     r"(?<![`\w{])\{[a-z:]+\}`[^`\s][^`]*`|\{\{[a-z:]+\}\}`|:::|```\{"
@@ -116,34 +102,6 @@ def test_a_citation_gives_the_year_and_lands_on_an_entry_with_its_title():
         entry = parsed(BIBLIOGRAPHY).find(class_="citation", id=section).text
         assert any(title in letters(entry) for title in titles), link
         assert re.search(r"\b(19|20)\d\d", link.text) and link.text[-4:] in entry, link
-
-
-@pytest.mark.parametrize("old", RENUMBERED)
-def test_an_old_chapter_address_leads_to_the_same_chapter(old):
-    [chapter] = [path for path in CHAPTERS if path.stem[2:] == old[2:]]
-    assert [target for _, target, _ in links(SITE / f"book/{old}.html", "html")] == [chapter]
-
-
-def test_every_moved_section_has_left_its_page_and_leads_to_a_section():
-    settings = yaml.safe_load((ROOT / "_config.yml").read_bytes())["sphinx"]["config"]
-    for old, sections in settings["moved_sections"].items():
-        for section, place in sections.items():
-            new, _, fragment = place.partition("#")
-            assert not parsed(SITE / f"{old}.html").find(id=section), section
-            assert parsed(SITE / f"{new}.html").find(id=fragment), place
-
-
-def test_a_browser_follows_an_old_address_to_its_section(browser):
-    page = browser.new_page()
-    page.route("**/_static/**", lambda route: route.abort())  # Only the address matters here.
-    for old, new in [
-        ("14_ab_test.html#exercises", "16_ab_test.html#exercises"),
-        ("05_decomposition.html#the-main-theorem", "06_theorem.html#the-main-theorem"),
-        ("09_stopping.html#ranges-and-their-bets", "11_bets.html#a-bet-on-one-sample"),
-    ]:
-        page.goto(f"{SITE.as_uri()}/book/{old}", wait_until="commit")
-        expect(page).to_have_url(f"{SITE.as_uri()}/book/{new}")
-    page.close()
 
 
 def test_the_examples_of_the_api_page_run_as_copied(visit, tmp_path):

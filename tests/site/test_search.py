@@ -60,7 +60,7 @@ def test_highlighted_words_are_legible_in_light_and_in_dark(page):
     assert least_contrast(page.locator("ul.search .highlighted")) >= 4.5
 
 
-def test_the_search_knows_every_page_no_old_address_and_no_tex():
+def test_the_search_knows_every_page_and_no_tex():
     script = (SITE / "_static/sections.js").read_text(encoding="utf-8")
     sections = json.loads(script[script.index("{") : script.rindex("}") + 1])
     script = (SITE / "searchindex.js").read_text(encoding="utf-8")
