@@ -46,7 +46,8 @@ def test_the_readme_examples_print_what_the_readme_says(number, capsys):
 
 def test_the_worked_choices_of_the_guarantees_page_are_exact():
     text = (ROOT / "book/reference/guarantees.md").read_text(encoding="utf-8")
-    problems = [eval(code) for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL)]
+    examples = re.findall(r"```python\nimport cbai\n(.*?)```", text, re.DOTALL)
+    problems = [eval(example) for example in examples]
     assert [cbai.Study(problem).result().guarantee for problem in problems] == ["exact"] * 4
 
 
