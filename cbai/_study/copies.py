@@ -105,22 +105,35 @@ def refuse_altered_copy(rounds: Rounds, rows: Rows) -> None:
     new = summarise_rows(rounds.model, rows)
     own = new.moments
     n = own[COUNT]
-    # Few events, or outcomes of two values in counts that someone chose, can agree by chance.
-    telling = own[M2] ** 2 > 10 * own[M4]
-    is_chosen = rounds.owed().any() or np.ptp(n[:, 0]) <= 1 or not (n[:, 0] % 10).any()
-    if is_chosen:
-        telling &= ~np.isclose(own[M2], n * (own[MEAN] - own[LOW]) * (own[HIGH] - own[MEAN]))
-    if telling.sum() < 2:
+    # There are as many comparisons as pairs of rounds, and hardly one may match by chance.
+    chance = _chance_of_a_match(own, is_planned=bool(rounds.owed().any()))
+    if chance * max(len(rounds.ledger.rounds), 1) ** 2 > 1e-4:
         return
     earlier = [old.moments for old in rounds.ledger.rounds if np.array_equal(old.pairs, new.pairs)]
     for old in (*earlier, rounds.open[:, new.pairs], rounds.ledger.totals[:, new.pairs]):
         old = old[..., : n.shape[1]]
         # Within a fiftieth of the standard errors, which are √M2 / n and about √M4.
-        near = np.abs(old[MEAN] - own[MEAN]) * n <= np.sqrt(own[M2]) / 50
-        near &= np.abs(old[M2] - own[M2]) <= np.sqrt(own[M4]) / 50
-        if np.array_equal(old[COUNT], n) and near[telling].all():
+        near = np.abs(old[MEAN] - own[MEAN]) * n <= np.sqrt(own[M2]) / 50 + 1e-9
+        near &= np.abs(old[M2] - own[M2]) <= np.sqrt(own[M4]) / 50 + 1e-9
+        if np.array_equal(old[COUNT], n) and near.all():
             raise InputError(
                 f"{rows.table.source} has the counts, means and scatter of samples that were told "
                 f"before, as a sorted or rounded copy would, and would count twice. {USE_ANALYZE}. "
                 "If its rows are new, tell each batch from the first on with a period="
             )
+
+
+def _chance_of_a_match(moments: np.ndarray, is_planned: bool) -> float:
+    """Roughly, and at most. Two sums of whole numbers with variance v agree once in √(4πv)."""
+    n, mean, m2 = moments[[COUNT, MEAN, M2]]
+    # M2² / M4 is the number of rare events, and at most four times the variance of a count.
+    events = m2**2 / np.where(moments[M4] > 0, moments[M4], np.inf)
+    each = 1 / np.clip(np.sqrt(np.pi * events), 1, 90)
+    # Of two values the mean fixes the scatter. Of more, that must agree too.
+    two_valued = np.isclose(m2, n * (mean - moments[LOW]) * (moments[HIGH] - mean))
+    chance = np.where(two_valued, each, each**2).prod()
+    counts = n[:, 0]
+    if is_planned or np.ptp(counts) <= 1 or not (counts % 10).any():  # Someone chose them.
+        return float(chance)
+    # Their total may have been chosen too.
+    return float(chance * (1 / np.sqrt(2 * np.pi * np.sort(counts)[:-1])).prod())

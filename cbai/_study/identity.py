@@ -82,7 +82,7 @@ def new_rows(state: State, rows: Rows, reading: Reading, periods: list[str]) -> 
     if key == "name" and reading.cumulative is not False:
         if reading.columns.count is not None:
             copies.refuse_repeated_summary(state, tail, whole)
-        if name is not None:
+        if name is not None and not start:
             copies.refuse_altered_copy(state.rounds, tail)
     if start:
         state = _remembering(state, log_of(name, key, labelled, outcomes, start))

@@ -116,6 +116,14 @@ def test_batches_that_agree_by_chance_all_count(n, rate):
     assert told(RATES, *batches).result().samples == 60 * 2 * n
 
 
+def test_a_batch_with_the_same_few_events_in_the_same_counts_is_new():
+    """Among 20 days of 500 visitors, one study in a hundred has two such days."""
+    day = visits(np.random.default_rng(0), 500, 0.1)
+    others = [visits(np.random.default_rng(seed), 500, 0.1) for seed in (1, 2)]
+    alike = day.sample(frac=1, random_state=0)
+    assert told(RATES, day, *others, alike).result().samples == 2000
+
+
 def test_a_pattern_is_not_taken_for_a_copy():
     pattern = table_of(a=[0, 1, 0, 0] * 100, b=[1, 1, 0] * 100)
     assert told(RATES, pattern, pattern).result().samples == 1400
