@@ -9,8 +9,9 @@ from cbai._instances.instance import Instance
 from cbai._model.problem import Problem
 from cbai._results.close_calls import CloseCall
 from cbai._results.path import Path
-from cbai._results.plots import plot_allocation, plot_progress, plot_tradeoff
+from cbai._results.plots import plot_allocation, plot_progress
 from cbai._results.result import Result
+from cbai._results.tradeoff import plot_tradeoff
 from cbai._rules.dsr import DSR
 from cbai._rules.dual_step import dual_step
 from cbai._rules.view import View

@@ -105,6 +105,19 @@ function sayWhichTablesScroll() {
   }
 }
 
+/* A report in a frame is a page of its own, and knows nothing of the theme's button. */
+function themeReports() {
+  const site = document.documentElement;
+  for (const frame of document.querySelectorAll("iframe.cbai-report")) {
+    const follow = () => {
+      frame.contentDocument?.documentElement?.setAttribute("data-theme", site.dataset.theme);
+    };
+    frame.addEventListener("load", follow);
+    new MutationObserver(follow).observe(site, { attributeFilter: ["data-theme"] });
+    follow();
+  }
+}
+
 const tasks = [
   closeDrawersOnChoice,
   letPicturesGrow,
@@ -112,6 +125,7 @@ const tasks = [
   nameFolds,
   labelCellsOfProse,
   sayWhichTablesScroll,
+  themeReports,
 ];
 for (const task of tasks) {
   document.addEventListener("DOMContentLoaded", task);

@@ -1,6 +1,5 @@
 """For an undecided covariate: what is in the way, and what would end it."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,8 @@ import numpy as np
 from cbai._bounds.numerics.ascent import rough_counts
 from cbai._model.claims import NONE, Terms
 from cbai._model.model import Model
-from cbai._results.verdict import Verdict, by_claim, cheapest_terms
+from cbai._results.formats import round_up
+from cbai._results.verdict import Verdict, by_claim, cheapest_terms, leading
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,10 @@ class CloseCall:
     sample_next: tuple[tuple[Any, Any], ...]
 
 
-def close_calls(model: Model, verdict: Verdict, estimates: np.ndarray) -> dict[Any, CloseCall]:
-    """`estimates` holds the pairs' means, (pairs, metrics)."""
-    if not len(undecided := np.flatnonzero(~verdict.certified).tolist()):
+def close_calls(model: Model, verdict: Verdict, means: np.ndarray) -> dict[Any, CloseCall]:
+    """`means` holds the estimates, (M, K, metrics)."""
+    undecided = np.flatnonzero(~verdict.certified).tolist()
+    if not undecided:
         return {}
     gap, below, _, precision, lacking = verdict.bounds
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -58,20 +59,23 @@ def close_calls(model: Model, verdict: Verdict, estimates: np.ndarray) -> dict[A
         score = np.nan_to_num(gap * np.sqrt(precision), nan=-np.inf)
         # A radius shrinks with about the root of the precision.
         hoped = precision * np.maximum((below / (gap + precision**-0.5)) ** 2 - 1, 0)
-    weakness = np.where(verdict.proved, np.inf, by_claim(verdict.terms, score, verdict.leaders))
+    hoped = np.where((gap >= 0) & (hoped < lacking), hoped, lacking)
+    strength = by_claim(verdict.terms, score, verdict.leaders)
     more, pairs = _forecast(model, verdict, lacking)
-    hopeful = _forecast(model, verdict, np.where((gap >= 0) & (hoped < lacking), hoped, lacking))[0]
-    largest, calls = _largest_tolerances(model, verdict, estimates), {}
+    hopeful, _ = _forecast(model, verdict, hoped)
+    largest = _largest_tolerances(model, verdict, means)
+    calls = {}
     for j in undecided:
-        weakest = ~verdict.proved[j] & (weakness[j] == weakness[j][~verdict.proved[j]].min())
+        unproved = ~verdict.proved[j]
+        weakest = unproved & (strength[j] == strength[j][unproved].min())
         arm = int(weakest.any(axis=1).argmax())
         likeliest = np.where(weakest[arm], np.maximum(score[j, arm], -1e300), -np.inf).argmax()
         calls[model.covariates[j]] = CloseCall(
-            _question(model, verdict, j, arm, int(likeliest)),
-            round_up(max(more[j], 10)),
-            round_up(max(min(hopeful[j], more[j]), 10)),
-            _ending_tolerance(model, verdict, j, largest[j]),
-            tuple(map(model.labels, pairs[j])),
+            question=_question(model, verdict, j, arm, int(likeliest)),
+            more_samples=round_up(max(more[j], 10)),
+            hopeful_samples=round_up(max(min(hopeful[j], more[j]), 10)),
+            tolerance=_ending_tolerance(model, verdict, j, largest[j]),
+            sample_next=tuple(map(model.labels, pairs[j])),
         )
     return calls
 
@@ -87,9 +91,11 @@ def _forecast(
     model: Model, verdict: Verdict, lacking: np.ndarray
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """By covariate: the fewest samples that would prove its open claims, and the main pairs."""
-    bounds, unproved = verdict.bounds._replace(lacking=lacking), ~verdict.proved
-    chosen = cheapest_terms(verdict.terms, bounds, unproved, verdict.leaders)
-    terms, rows, lacking = verdict.terms.select(chosen), np.nonzero(chosen)[0], lacking[chosen]
+    bounds = verdict.bounds._replace(lacking=lacking)
+    chosen = cheapest_terms(verdict.terms, bounds, ~verdict.proved, verdict.leaders)
+    terms = verdict.terms.select(chosen)
+    rows = np.nonzero(chosen)[0]
+    lacking = lacking[chosen]
     stuck = ~np.isfinite(lacking)
     wanted = np.where(stuck, 0, lacking)
     if model.paired:  # Pairing gives each sample more precision than the arms' variances imply.
@@ -100,12 +106,15 @@ def _forecast(
     plans = [_cheapest(model, verdict, terms, rows, wanted, *model.geometry.loadings(terms))]
     if model.geometry.redundant:
         plans.append(_cheapest(model, verdict, terms, rows, wanted, terms.pairs, terms.weights))
-    more, main = np.zeros(len(verdict.leaders)), []
+    more = np.zeros(len(verdict.leaders))
+    main = []
     edges = np.searchsorted(rows, np.arange(len(more) + 1))
     for j, own in enumerate(map(slice, edges, edges[1:])):
         pairs, counts = min((plan[j] for plan in plans), key=lambda plan: plan[1].sum())
+        more[j] = counts.sum()
         order = np.argsort(-counts, kind="stable")
-        more[j], pairs = counts.sum(), pairs[order[counts[order] > 0.1 * counts.max(initial=0)]]
+        is_main = counts[order] > 0.1 * counts.max(initial=0)
+        pairs = pairs[order[is_main]]
         if stuck[own].any():
             more[j] = np.nan if np.isnan(lacking[own]).any() else np.inf
             blocked = dict.fromkeys(terms.pairs[own][stuck[own]].ravel().tolist())
@@ -133,22 +142,24 @@ def _cheapest(
     return list(zip(np.split(pairs, edges), np.split(counts, edges)))
 
 
-def _largest_tolerances(model: Model, verdict: Verdict, estimates: np.ndarray) -> np.ndarray:
+def _largest_tolerances(model: Model, verdict: Verdict, means: np.ndarray) -> np.ndarray:
     """(M, comparisons): the most that may be suggested.
 
     That is no more than one sample's noise, or half of a limit, or half of an amount (a metric of
     one sign with no sigma, such as a rate). Nor may it bring any covariate's leader within half a
     tolerance of a limit, where it would not lead.
     """
-    terms, metric, bound = verdict.terms, model.comparisons.metric, model.comparisons.bound
+    terms = verdict.terms
+    metric = model.comparisons.metric
+    bound = model.comparisons.bound
     informative = (verdict.counts > 0)[:, None] | (not model.geometry.tabular)
     variance = np.where(informative, verdict.variance, np.nan).reshape(*model.shape, -1)
     by_noise = np.fmax.reduce(variance, axis=1) ** 0.5
-    by_arm = estimates.reshape(*model.shape, -1)
-    amount = ~((by_arm < 0).any(axis=1) & (by_arm > 0).any(axis=1)) & np.isnan(model.sigma[0])
-    by_amount = np.where(amount, np.fmax.reduce(np.abs(by_arm), axis=1) / 2, np.inf)
+    has_both_signs = (means < 0).any(axis=1) & (means > 0).any(axis=1)
+    amount = ~has_both_signs & np.isnan(model.sigma[0])
+    by_amount = np.where(amount, np.fmax.reduce(np.abs(means), axis=1) / 2, np.inf)
     by_leaders = np.full(len(model.metrics), np.inf)
-    own = terms.used & (np.arange(model.shape[1]) == verdict.leaders[:, None])[..., None]
+    own = terms.used & leading(verdict.leaders, model.shape[1])
     np.fmin.at(by_leaders, terms.metric[own], 2 * verdict.bounds.gap[own])
     by_metric = np.minimum(np.minimum(by_noise, by_amount), by_leaders)
     by_limit = np.where(bound == 0, np.inf, np.abs(bound) / 2)
@@ -159,7 +170,8 @@ def _ending_tolerance(
     model: Model, verdict: Verdict, j: int, largest: np.ndarray
 ) -> dict[str, float]:
     """Tolerances that would rule out every open rival. None lets an answer break a limit."""
-    terms, leader = verdict.terms, verdict.leaders[j]
+    terms = verdict.terms
+    leader = verdict.leaders[j]
     if leader != NONE and not verdict.proved[j, leader].all():
         return {}
     wanted = terms.tolerance[j] + verdict.bounds.below[j] - verdict.bounds.gap[j]
@@ -173,11 +185,3 @@ def _ending_tolerance(
         metric = model.metrics[terms.metric[j, i, c]]
         ending[metric] = max(ending.get(metric, 0.0), float(amounts[c]))
     return ending
-
-
-def round_up(value: float) -> float:
-    """To two significant digits."""
-    if not math.isfinite(value) or value == 0:
-        return float(value)
-    unit = 10.0 ** (math.floor(math.log10(max(value, 1e-150))) - 1)
-    return float(f"{math.ceil(value / unit) * unit:.2g}")

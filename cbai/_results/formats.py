@@ -1,11 +1,29 @@
-"""Numbers as people read them: rates in percent, and no more digits than the data can tell."""
+"""Numbers and names as people read them: rates in percent, and no more digits than count."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+_DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_LEFT_TO_RIGHT_MARK = "\u200e"
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+    def negated(self) -> "Interval":
+        return Interval(-self.estimate, -self.high, -self.low)
+
+    @property
+    def is_known(self) -> bool:
+        return not math.isnan(self.estimate)
 
 
 def number(value: float, step: float, sign: str = "") -> str:
@@ -18,12 +36,21 @@ def number(value: float, step: float, sign: str = "") -> str:
     step = min(step, abs(value))
     if not (step > 1e-9 and abs(value) < 1e15):
         return f"{float(f'{value:.5g}'):{sign},.12g}"
-    return f"{value:{sign},.{max(-math.floor(math.log10(step)), 0)}f}"
+    decimals = max(-math.floor(math.log10(step)), 0)
+    return f"{value:{sign},.{decimals}f}"
 
 
-def relative(change: float, base: float) -> str:
-    percent = 100 * change / abs(base)
-    return f"{number(percent, abs(percent) / 10, '+')}% relative"
+def round_up(value: float) -> float:
+    """To two significant digits."""
+    if not math.isfinite(value) or value == 0:
+        return float(value)
+    unit = 10.0 ** (math.floor(math.log10(max(value, 1e-150))) - 1)
+    return float(f"{math.ceil(value / unit) * unit:.2g}")
+
+
+def relative(share: float) -> str:
+    percent = 100 * share
+    return f"{number(percent, abs(percent) / 9.9, '+')}% relative"
 
 
 class Units(NamedTuple):
@@ -37,45 +64,73 @@ class Units(NamedTuple):
         return number(scale * value, scale * self.step, sign)
 
     def level(self, value: float) -> str:
-        return "no data" if math.isnan(value) else self._number(value) + "%" * self.rate
+        if math.isnan(value):
+            return "no data"
+        return f"{self._number(value)}%" if self.rate else self._number(value)
 
     def change(self, value: float, sign: str = "+") -> str:
         text = self._number(value, sign)
-        return text + (" point" if text.lstrip("+-") == "1" else " points") * self.rate
+        if not self.rate:
+            return text
+        return f"{text} point" if text.lstrip("+-") == "1" else f"{text} points"
 
-    def bounds(self, interval: np.ndarray, change: bool = False) -> str:
-        _, low, high = interval
-        if not 0 < high - low < math.inf:
-            return "exact" if high == low else "no bounds yet"
-        return " to ".join(self._number(x, "+") if change else self.level(x) for x in (low, high))
-
-    def estimate(self, interval: np.ndarray, change: bool = False) -> str:
-        value = self.change(interval[0]) if change else self.level(interval[0])
-        return f"{value} ({self.bounds(interval, change)})"
-
-    def down_to(self, step: float) -> "Units":
-        return self._replace(step=min(self.step or math.inf, step))
+    def estimate(self, interval: Interval, change: bool = False) -> str:
+        value, low, high = interval
+        if math.isnan(value):
+            return "no data"
+        if low == high:
+            bounds = "exact"
+        elif not high - low < math.inf:
+            bounds = "no bounds yet"
+        elif change:
+            bounds = f"{self._number(low, '+')} to {self._number(high, '+')}"
+        else:
+            bounds = f"{self.level(low)} to {self.level(high)}"
+        return f"{self.change(value) if change else self.level(value)} ({bounds})"
 
     def exactly(self) -> "Units":
         """For a number that was given and not estimated."""
         return self._replace(step=0.0)
 
+    def amount(self, value: float) -> str:
+        """The size of a difference that was given, such as a tolerance."""
+        return self.exactly().change(abs(value), sign="")
 
-def period_span(periods: Sequence[str]) -> tuple[str, list[str]]:
-    """What one period is called, and the distinct periods in order."""
+
+class Span(NamedTuple):
+    """The periods of a study, and how long they lasted in all."""
+
+    names: list[str]  # in order, if they are dates
+    unit: str  # "day" for dates, however far apart, and otherwise "period"
+    length: int  # in that unit; 0 for a single date, which may stand for a day or a month
+
+
+def span_of(periods: Sequence[str]) -> Span:
     names = list(dict.fromkeys(periods))
     try:
         days = sorted(date.fromisoformat(name).toordinal() for name in names)
     except ValueError:
-        return "period", names
-    apart = int(min(np.diff(days), default=0))
-    return {1: "day", 7: "week"}.get(apart, "period"), sorted(names)
+        return Span(names, "period", len(names))
+    gaps = np.diff(days).tolist()
+    last_period = min(gaps, default=0)
+    return Span(sorted(names), "day", sum(gaps) + last_period)
 
 
-def in_a_row(names: Sequence[str], most: int = 5) -> str:
-    *first, last = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
-    return f"{', '.join(first)} and {last}" if first else last
+def without_direction_controls(label: Any) -> str:
+    """They are invisible, and can reverse all that follows them."""
+    return _DIRECTION_CONTROLS.sub("", str(label))
+
+
+def isolated(label: Any) -> str:
+    """A label for plain text, which cannot reorder the words and numbers beside it.
+
+    The mark, unlike Unicode's isolates, is in the Hebrew and Arabic code pages of Windows.
+    """
+    text = without_direction_controls(label)
+    if any(unicodedata.bidirectional(letter) in ("R", "AL", "AN") for letter in text):
+        return _LEFT_TO_RIGHT_MARK + text + _LEFT_TO_RIGHT_MARK
+    return text
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,.0f} {noun}s"

@@ -1,133 +1,305 @@
-"""One covariate of a result, as its text, its plot and the report all show it."""
+"""A record for each covariate: its situation, the claim that decides or blocks it, and the figures.
+
+Whatever the printed result, the report and the plots say of a covariate is decided here. The
+templates only put it into words.
+"""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from cbai._model.limits import Limit
-from cbai._model.problem import SOLE_COVARIATE, Problem, model_of
-from cbai._results.close_calls import round_up
-from cbai._results.findings import Findings, details_of
-from cbai._results.formats import Units
+from cbai._model.model import Model
+from cbai._model.problem import SOLE_COVARIATE, Problem
+from cbai._results.arms import Arm, arms_of
+from cbai._results.close_calls import CloseCall
+from cbai._results.formats import Interval, Span, Units, round_up, span_of
+from cbai._results.reasons import Rulings, rule_on_arms
+from cbai._results.tables import Estimates
+from cbai._results.verdict import Verdict
+
+Situation = Literal[
+    "chosen",
+    "none feasible",
+    "no data",
+    "none seems feasible",
+    "not compared",  # no open rival has run beside the leader
+    "limit in doubt",  # the subject could be the answer, but is not shown to meet a limit
+    "too close",  # the subject and the leader differ by too little to forecast an end
+    "race",  # the leader meets the limits, and the subject could still beat it
+]
+
+# A forecast is not given if a gap one standard error wider would cut the whole study to a fifth.
+_MOST_SPREAD = 5
+_LARGEST_FORECAST = 1e12
 
 
-class Arm(NamedTuple):
-    """An interval is an estimate, then its lower and upper bound."""
+class Comparison(NamedTuple):
+    """Two arms on the objective. One of them is the leader."""
 
-    position: int
-    label: Any
-    n: int
-    status: str
-    reason: str
-    means: dict[str, np.ndarray]  # an interval for each metric
-    difference: np.ndarray  # from the group's reference arm, in the objective
-    excess: np.ndarray  # (3, limits): how far past each
+    arm: Arm
+    other: Arm
+    difference: Interval  # arm - other
+    relative: float | None  # as a share of the other's mean, if that is plainly positive
+    side: Literal["ahead", "behind", "level"]  # by the estimate
+    sure: bool  # whether the whole interval is on that side
 
 
-class Check(NamedTuple):
-    """An arm against a limit. The interval passes the line just when the decision says so."""
+class Forecast(NamedTuple):
+    kind: Literal["rough", "too close", "too early"]
+    samples: float
+    hopeful_samples: float
+    time: int | None  # in the unit of the study's span, at the pace so far
+    sample_next: tuple[tuple[Any, Any], ...]
+
+
+class Rule(NamedTuple):
+    """A limit, and what a reader needs to understand it."""
 
     limit: Limit
-    line: float  # where the limit lies, at the control's estimate
-    interval: np.ndarray
-    met: bool
-    broken: bool
+    tolerance: float
+    relative: float | None  # what it allows beyond the control, as a share of the control's mean
+    beyond_control: bool  # whether an arm that only matches the control breaks it
+    drifts: bool  # whether its metric drifts, and that does not cancel in it
 
 
-class Group:
-    """`arms` are in the problem's order. `leader` and `control` are None where there is none."""
+class Group(NamedTuple):
+    """`worst_case` is the promise. With x for it, and each rule's tolerance for its margin:
 
-    def __init__(self, result: Findings, j: int) -> None:
-        problem, model, details = result.problem, model_of(result.problem), details_of(result)
-        self.result, self.covariate, self.limits = result, problem.covariates[j], model.limits[j]
-        self.name = covariate_name(problem, self.covariate)
-        self.metrics = list(dict.fromkeys([problem.objective, *(c.metric for c in self.limits)]))
-        self.better = 1 if problem.minimize is None else -1
-        offered = model.offered.reshape(model.shape)
-        rows = result.table.iloc[offered[:j].sum() : offered[: j + 1].sum()]
-        means = {m: rows[[m, f"{m}_low", f"{m}_high"]].to_numpy(float) for m in self.metrics}
-        described = zip(np.flatnonzero(offered[j]), rows["n"], rows["status"], rows["reason"])
-        self.arms = []
-        for at, (i, n, status, reason) in enumerate(described):
-            own = {metric: intervals[at] for metric, intervals in means.items()}
-            apart, excess = details.differences[:, j, i], details.excess[:, j, i]
-            self.arms.append(Arm(int(i), problem.arms[i], n, status, reason, own, apart, excess))
-        self.samples = int(rows["n"].sum())
-        by_label = {arm.label: arm for arm in self.arms}
-        self.reference = by_label[problem.arms[details.references[j]]]
-        self.leader = by_label.get(result.leaders[self.covariate])
-        self.control = by_label.get(problem.control)
-        self.ranges = dict(zip(problem.metrics, details.ranges.tolist()))
-        self.units = {m: Units(self.ranges[m] == [0, 1], _step(means[m])) for m in self.metrics}
+    the `choice` meets every limit, and no arm that is its margin inside every limit beats the
+    choice by more than x. Without a worst case, only the first half is promised.
+    """
 
-    def rivals(self) -> list[Arm]:
-        """The control, then the closest first: open, then within the limits, then by objective."""
+    covariate: Any
+    name: str | None  # None where the user named no covariates
+    situation: Situation
+    subject: Arm | None  # the arm whose claim is in the way
+    choice: Arm | None  # the answer or, while undecided, the arm to take if one must
+    worst_case: float | None
+    comparisons: tuple[Comparison, ...]  # of the leader with the control, and with the subject
+    passed_over: tuple[Arm, ...]  # ahead of the leader on the objective, but held back by a limit
+    forecast: Forecast | None
+    arms: tuple[Arm, ...]  # the leader, the control, then the closest first
+    leader: Arm | None
+    control: Arm | None
+    reference: Arm  # the arm that the others are set against, in tables
+    rules: tuple[Rule, ...]
+    units: dict[str, Units]
 
-        def distance(arm: Arm) -> tuple[bool, bool, bool, float]:
-            behind = np.nan_to_num(-self.better * arm.difference[0], nan=np.inf)
-            return arm is not self.control, arm.status == "out", (arm.excess[0] > 0).any(), behind
+    @property
+    def has_margins(self) -> bool:
+        return any(rule.tolerance for rule in self.rules)
 
-        return sorted((arm for arm in self.arms if arm is not self.leader), key=distance)
+    @property
+    def ruled_out(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm.status == "out"]
 
-    def lead(self) -> tuple[Arm, np.ndarray] | None:
-        """The control or else the closest rival, and the leader's difference from it, if known."""
-        if self.leader is None or not (rivals := self.rivals()):
-            return None
-        # The reference is one of the two, and its own difference is zero.
-        other = rivals[0] if self.leader is self.reference else self.reference
-        interval = self.leader.difference - other.difference[[0, 2, 1]]
-        return None if math.isnan(interval[0]) else (other, interval)
+    @property
+    def still_open(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm.status == "open"]
 
-    def line(self, limit: Limit) -> float:
-        control = self.control.means[limit.metric][0] if limit.ratio and self.control else 0.0
-        return float(limit.ratio * control + limit.bound)
 
-    def checks(self, arm: Arm) -> list[Check]:
-        """One for each limit that the arm is held to."""
-        checks = []
-        for limit, excess in zip(self.limits, arm.excess.T):
-            if limit.ratio and arm is self.control:
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A result's records. There may be 100,000 covariates, so each is worked out when asked for."""
+
+    problem: Problem
+    model: Model  # with the ranges that the method assumed
+    verdict: Verdict
+    estimates: Estimates
+    shortfalls: np.ndarray
+    close_calls: dict[Any, CloseCall]
+
+    @cached_property
+    def span(self) -> Span:
+        return span_of(self.verdict.periods)
+
+    @cached_property
+    def _rulings(self) -> Rulings:
+        return rule_on_arms(self.verdict)
+
+    def at_most(self, most: int) -> list[Group]:
+        """Where the covariates are too many to show, the undecided ones are kept."""
+        undecided_first = np.argsort(self.verdict.certified, kind="stable")
+        return [self.group(j) for j in sorted(undecided_first[:most].tolist())]
+
+    def group(self, j: int) -> Group:
+        covariate = self.model.covariates[j]
+        offered = arms_of(self.model, self.verdict, self.estimates, self._rulings, j)
+        by_position = {arm.position: arm for arm in offered}
+        leader = by_position.get(self.verdict.leaders[j])
+        control = next((arm for arm in offered if arm.label == self.problem.control), None)
+        rivals = sorted((arm for arm in offered if arm is not leader), key=self._distance)
+        arms = sorted(offered, key=self._distance)
+        arms.sort(key=lambda arm: (arm is not leader, arm is not control))
+
+        forecast = self._forecast(covariate, offered)
+        situation, subject = self._situation(j, leader, rivals, forecast)
+        choice, worst_case = self._advice(j, leader, control, offered)
+        passed_over = self._passed_over(rivals, control)
+        return Group(
+            covariate=covariate,
+            name=covariate_name(self.problem, covariate),
+            situation=situation,
+            subject=subject,
+            choice=choice,
+            worst_case=worst_case,
+            comparisons=self._comparisons(leader, control, subject, rivals),
+            passed_over=tuple(arm for arm in passed_over if arm is not subject),
+            forecast=forecast,
+            arms=tuple(arms),
+            leader=leader,
+            control=control,
+            reference=by_position[self.estimates.from_reference.minus[j]],
+            rules=tuple(self._rule(limit, control) for limit in self.model.limits[j]),
+            units={metric: self._units(metric, offered) for metric in self.model.metrics},
+        )
+
+    def _gain(self, change: float) -> float:
+        """A change in the objective, with higher better. NaN is the worst."""
+        if math.isnan(change):
+            return -math.inf
+        return change if self.problem.minimize is None else -change
+
+    def _lead(self, arm: Arm) -> float:
+        """How far an arm seems ahead of the leader."""
+        return self._gain(arm.from_leader.estimate)
+
+    def _score(self, arm: Arm) -> float:
+        return self._gain(arm.means[self.problem.objective].estimate)
+
+    def _distance(self, arm: Arm) -> tuple[bool, bool, float, float]:
+        """Open arms come first, then those that seem within the limits, then the nearest."""
+        seems_outside = any(check.excess > 0 for check in arm.checks)
+        return arm.status == "out", seems_outside, abs(self._lead(arm)), -self._score(arm)
+
+    def _situation(
+        self, j: int, leader: Arm | None, rivals: list[Arm], forecast: Forecast | None
+    ) -> tuple[Situation, Arm | None]:
+        """With it comes the arm whose claim is in the way, if one is."""
+        if self.verdict.certified[j]:
+            return ("none feasible" if leader is None else "chosen"), None
+        if np.isnan(self.estimates.means[0, j, :, 0]).all():
+            return "no data", None
+        if leader is None:
+            return "none seems feasible", None
+        open_rivals = [arm for arm in rivals if arm.status == "open"]
+        compared = [arm for arm in open_rivals if arm.from_leader.is_known]
+        if open_rivals and not compared:
+            return "not compared", open_rivals[0]
+        if not leader.is_feasible:
+            return "limit in doubt", leader
+        ahead = [arm for arm in compared if self._lead(arm) > 0 and not arm.is_feasible]
+        if ahead:
+            return "limit in doubt", max(ahead, key=self._lead)
+        closest = min(compared, key=lambda arm: abs(self._lead(arm)), default=None)
+        if closest and forecast and forecast.kind == "too close" and _is_tied(closest.from_leader):
+            return "too close", closest
+        return "race", closest
+
+    def _advice(
+        self, j: int, leader: Arm | None, control: Arm | None, arms: list[Arm]
+    ) -> tuple[Arm | None, float | None]:
+        """The arm to take, and its worst case."""
+        if self.verdict.certified[j]:
+            return leader, (self.problem.tolerance[self.problem.objective] if leader else None)
+        least, most = self.model.ranges[0]
+        if self.shortfalls[j] < most - least:
+            return leader, round_up(self.shortfalls[j])
+        # An arm that no limit applies to has shown nothing, so of those only the control will do.
+        vouched = [arm for arm in arms if arm.checks or arm is control]
+        safe = [arm for arm in vouched if arm.is_feasible and arm.status == "open"]
+        return max(safe, key=self._score, default=None), None
+
+    def _comparisons(
+        self, leader: Arm | None, control: Arm | None, subject: Arm | None, rivals: list[Arm]
+    ) -> tuple[Comparison, ...]:
+        if leader is None:
+            return ()
+        others = [] if control in (None, leader) else [control]
+        if subject not in (None, leader, control):
+            others.append(subject)
+        if not others:
+            # An arm that a limit rules out is no rival, however near it is on the objective.
+            others = [arm for arm in rivals if arm.ground not in ("breaks", "near", "limits")][:1]
+        found = []
+        for other in others:
+            if other is None or not other.from_leader.is_known:
                 continue
-            (_, low, high), line, strict = excess, self.line(limit), "=" not in limit.sense
-            interval = line + (excess if limit.sign > 0 else -excess[[0, 2, 1]])
-            if not limit.ratio:
-                interval = np.clip(interval, *self.ranges[limit.metric])
-            met, broken = (high < 0, low >= 0) if strict else (high <= 0, low > 0)
-            checks.append(Check(limit, line, interval, bool(met), bool(broken)))
-        return checks
+            if other is subject and self._lead(other) > 0:
+                found.append(self._compare(other, leader, other.from_leader))
+            else:
+                found.append(self._compare(leader, other, other.from_leader.negated()))
+        return tuple(found)
 
-    def shortfall(self) -> str | None:
-        """How far an undecided leader can be from the best, rounded up."""
-        amount = self.result.shortfall.get(self.covariate, math.inf)
-        if self.covariate in self.result.best or amount == math.inf:
+    def _compare(self, arm: Arm, other: Arm, difference: Interval) -> Comparison:
+        base = other.means[self.problem.objective]
+        gain = self._gain(difference.estimate)
+        side: Literal["ahead", "behind", "level"] = "ahead" if gain > 0 else "behind"
+        if abs(gain) <= 1e-12 * abs(base.estimate):
+            side = "level"
+        return Comparison(
+            arm=arm,
+            other=other,
+            difference=difference,
+            relative=difference.estimate / base.estimate if base.low > 0 else None,
+            side=side,
+            sure=difference.low > 0 or difference.high < 0,
+        )
+
+    def _passed_over(self, rivals: list[Arm], control: Arm | None) -> list[Arm]:
+        """Of the arms that look better but for a limit: the best, and the control."""
+        held_back = [arm for arm in rivals if self._lead(arm) > 0 and arm.obstacle]
+        best = max(held_back, key=self._lead, default=None)
+        return [arm for arm in held_back if arm is best or arm is control]
+
+    def _forecast(self, covariate: Any, arms: list[Arm]) -> Forecast | None:
+        call = self.close_calls.get(covariate)
+        if call is None:
             return None
-        return self.units[self.metrics[0]].exactly().change(round_up(amount), sign="")
+        so_far = sum(arm.n for arm in arms)
+        loosest = _MOST_SPREAD * (so_far + call.hopeful_samples) - so_far
+        kind: Literal["rough", "too close", "too early"] = "rough"
+        time = None
+        if math.isnan(call.more_samples):
+            kind = "too early"
+        elif call.more_samples > min(loosest, _LARGEST_FORECAST):
+            kind = "too close"
+        elif self.span.length and so_far:
+            time = math.ceil(round_up(call.more_samples / so_far * self.span.length))
+        return Forecast(kind, call.more_samples, call.hopeful_samples, time, call.sample_next)
 
-    def periods_for(self, samples: float) -> int:
-        """How many periods would bring so many samples, at the pace so far."""
-        so_far = len(set(details_of(self.result).periods))
-        return math.ceil(round_up(samples / self.samples * so_far))
+    def _rule(self, limit: Limit, control: Arm | None) -> Rule:
+        level = control.means[limit.metric].estimate if limit.ratio and control else math.nan
+        allowed = limit.bound + (limit.ratio - 1) * level
+        has_share = limit.bound != 0 and abs(level) > 0
+        return Rule(
+            limit=limit,
+            tolerance=self.problem.tolerance[limit.metric],
+            relative=allowed / abs(level) if has_share else None,
+            beyond_control=limit.sign * allowed < 0,
+            drifts=limit.ratio != 1 and limit.metric in self.verdict.drifting,
+        )
 
-    def hardly_known(self) -> bool:
-        """Whether a slightly wider gap would cut the forecast of the whole study to a fifth."""
-        call = self.result.close_calls[self.covariate]
-        return bool(call.more_samples + self.samples > 5 * (call.hopeful_samples + self.samples))
+    def _units(self, metric: str, arms: list[Arm]) -> Units:
+        """The last digit worth showing is a tenth of the narrowest interval."""
+        widths = [arm.means[metric].high - arm.means[metric].low for arm in arms]
+        narrowest = min((width for width in widths if 0 < width < math.inf), default=0)
+        return Units(is_rate(self.model, metric), narrowest / 10)
+
+
+def _is_tied(difference: Interval) -> bool:
+    """Whether it is within about a standard error of 0. An interval spans about six."""
+    return 6 * abs(difference.estimate) <= difference.high - difference.low < math.inf
+
+
+def is_rate(model: Model, metric: str) -> bool:
+    return bool(model.ranges[model.metrics.index(metric)].tolist() == [0, 1])
 
 
 def covariate_name(problem: Problem, covariate: Any) -> str | None:
     """None where the user named no covariates."""
     return None if problem.covariates == (SOLE_COVARIATE,) else str(covariate)
-
-
-def _step(intervals: np.ndarray) -> float:
-    """The last digit worth showing is a tenth of the narrowest interval."""
-    widths = intervals[:, 2] - intervals[:, 1]
-    return float(min(widths[(widths > 0) & (widths < np.inf)], default=0)) / 10
-
-
-def groups(result: Findings, most: int) -> list[Group]:
-    """Where the covariates are too many to show, the undecided ones are kept."""
-    covariates = result.problem.covariates
-    kept = sorted(range(len(covariates)), key=lambda j: covariates[j] in result.best)[:most]
-    return [Group(result, j) for j in sorted(kept)]

@@ -1,70 +1,112 @@
 """Why each arm is in, out or open."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from cbai._model.claims import NONE
 from cbai._model.model import Model
-from cbai._results.verdict import Verdict
+from cbai._results.verdict import Verdict, leading
 
 
-def explain_arms(
-    model: Model, verdict: Verdict, estimates: np.ndarray
-) -> Iterator[tuple[str, str]]:
-    """The status and the reason of each pair on offer."""
-    terms, (gap, below, _, _, _) = verdict.terms, verdict.bounds
-    # 2 where a term is proved even without its tolerance, 1 where it is proved with it.
-    alone = terms.proved(gap, below)
-    strength = (alone * (1 + ((gap - below >= terms.tolerance) & (gap > 0)))).tolist()
-    beaten, certified = np.asarray(verdict.proved.all(axis=2)), verdict.certified.tolist()
-    for pair in np.flatnonzero(model.offered).tolist():
-        j, i = divmod(pair, len(model.arms))
+class Rulings(NamedTuple):
+    """Arrays are (M, K). The ground is what has been shown against an arm:
+
+    breaks      it breaks a limit
+    near        it is less than the tolerance inside a limit
+    limits      one of those two holds, on the evidence of several limits together
+    worse       it is behind the leader
+    no better   it does not beat the leader by more than the tolerance
+    joint       one of all these holds, on their evidence together
+    ""          nothing
+    """
+
+    status: np.ndarray  # "best", "out" or "open"
+    ground: np.ndarray
+    limit: np.ndarray  # which limit, for the first two grounds
+
+
+def rule_on_arms(verdict: Verdict) -> Rulings:
+    alone = verdict.proved_alone()
+    outright = verdict.proved_outright()
+    strength = alone.astype(int) + outright
+    strength[..., 0] = 0
+    limit = strength.argmax(axis=2) - 1
+
+    is_leader = leading(verdict.leaders, alone.shape[1])[..., 0]
+    beaten = verdict.proved.all(axis=2) & ~is_leader & (not verdict.void)
+    lead = verdict.bounds.gap[..., 0]
+    lead_adds_nothing = (verdict.leaders[:, None] == NONE) | ~(lead >= 0)
+    is_behind = lead - verdict.terms.tolerance[..., 0] > verdict.bounds.below[..., 0]
+    first_that_holds = {
+        "": ~beaten,
+        "breaks": outright[..., 1:].any(axis=2),
+        "near": alone[..., 1:].any(axis=2),
+        "limits": lead_adds_nothing,
+        "worse": is_behind,
+        "no better": alone[..., 0],
+    }
+    ground = np.select(list(first_that_holds.values()), list(first_that_holds), "joint")
+
+    # To lose to a leader that may yet break a limit rules nothing out.
+    by_limit = np.isin(ground, ["breaks", "near", "limits"])
+    is_out = by_limit | (beaten & verdict.leader_is_feasible[:, None])
+    is_best = is_leader & verdict.certified[:, None]
+    return Rulings(np.select([is_best, is_out], ["best", "out"], "open"), ground, limit)
+
+
+def explain_arms(model: Model, verdict: Verdict, means: np.ndarray) -> Iterator[tuple[str, str]]:
+    """The status and the reason of each pair on offer. `means` is (M, K, metrics)."""
+    rulings = rule_on_arms(verdict)
+    statuses = rulings.status.tolist()
+    grounds = rulings.ground.tolist()
+    for j, i in np.argwhere(model.offered.reshape(model.shape)).tolist():
+        status = statuses[j][i]
         if verdict.misfit:
-            yield "open", "the linear model does not fit, so its estimates are void"
+            reason = "the linear model does not fit, so its estimates are void"
         elif verdict.withheld:
-            yield "open", "the answer is withheld"
-        elif np.isnan(estimates[pair, 0]) and not certified[j]:
-            yield "open", "no estimate yet"
+            reason = "the answer is withheld"
+        elif status == "open" and np.isnan(means[j, i, 0]):
+            reason = "no estimate yet"
         elif i == verdict.leaders[j]:
-            yield _explain_leader(model, verdict, j, certified[j])
-        elif beaten[j][i]:
-            yield _explain_beaten(model, verdict, j, i, strength[j][i])
-        elif terms.claim[j, i, 0] != NONE and np.isnan(gap[j, i, 0]):
-            yield "open", f"not yet sampled side by side with {model.arms[verdict.leaders[j]]}"
+            reason = _explain_leader(model, verdict, j, status)
+        elif grounds[j][i]:
+            reason = _explain_ground(model, verdict, j, grounds[j][i], rulings.limit[j, i])
+            if status == "open":
+                reason += ", which may yet break a limit"
+        elif verdict.leaders[j] != NONE and np.isnan(verdict.bounds.gap[j, i, 0]):
+            reason = f"not yet sampled side by side with {model.arms[verdict.leaders[j]]}"
         else:
-            yield "open", "not yet ruled out"
+            reason = "not yet ruled out"
+        yield status, reason
 
 
-def _explain_leader(model: Model, verdict: Verdict, j: int, certified: bool) -> tuple[str, str]:
-    if certified:
+def _explain_leader(model: Model, verdict: Verdict, j: int, status: str) -> str:
+    if status == "best":
         within = " among arms within the limits" if model.limits[j] else ""
         slack = ", up to the tolerances" if model.comparisons.tolerance[j].any() else ""
-        return "best", f"best {model.metrics[0]}{within}{slack}"
+        return f"best {model.metrics[0]}{within}{slack}"
     shown = verdict.proved[j, verdict.leaders[j], 1:]
-    if doubts := [str(limit) for limit, met in zip(model.limits[j], shown) if not met]:
-        return "open", f"leads, but is not yet shown to meet {' and '.join(doubts)}"
-    return "open", "leads, but a rival is not yet ruled out"
+    doubts = [str(limit) for limit, met in zip(model.limits[j], shown) if not met]
+    if doubts:
+        return f"leads, but is not yet shown to meet {' and '.join(doubts)}"
+    return "leads, but a rival is not yet ruled out"
 
 
-def _explain_beaten(
-    model: Model, verdict: Verdict, j: int, i: int, strength: list[int]
-) -> tuple[str, str]:
-    leader, (lead, *by_limit) = verdict.leaders[j], strength
-    objective, tolerance = model.metrics[0], model.comparisons.tolerance[j]
-    if any(by_limit):
-        at = by_limit.index(max(by_limit))
-        limit, inside = model.limits[j][at], tolerance[1 + at]
-        clear = by_limit[at] == 2 or not inside
-        return "out", f"breaks {limit}" if clear else f"is not {inside:g} inside {limit}"
-    if leader == NONE or not (lead or verdict.bounds.gap[j, i, 0] >= 0):
-        return "out", "is not inside all the limits, on their evidence taken together"
-    name = model.arms[leader]
-    reason = [
-        f"does not both beat {name} and stay inside the limits, on the joint evidence",
-        f"{objective} does not beat {name} by more than {tolerance[0]:g}",
-        f"worse {objective} than {name}",
-    ][lead]
-    if not verdict.proved[j, leader].all():
-        return "open", f"{reason}, which may yet break a limit"
-    return "out", reason
+def _explain_ground(model: Model, verdict: Verdict, j: int, ground: str, limit: int) -> str:
+    objective = model.metrics[0]
+    tolerance = model.comparisons.tolerance[j]
+    leader = model.arms[verdict.leaders[j]]
+    match ground:
+        case "breaks":
+            return f"breaks {model.limits[j][limit]}"
+        case "near":
+            return f"is not {tolerance[1 + limit]:g} inside {model.limits[j][limit]}"
+        case "limits":
+            return "is not inside all the limits, on their evidence taken together"
+        case "worse":
+            return f"worse {objective} than {leader}"
+        case "no better":
+            return f"{objective} does not beat {leader} by more than {tolerance[0]:g}"
+    return f"does not both beat {leader} and stay inside the limits, on the joint evidence"

@@ -3,20 +3,23 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cbai._model.problem import Problem, model_of
 from cbai._results import summary
-from cbai._results.close_calls import close_calls
-from cbai._results.findings import Findings
+from cbai._results.close_calls import CloseCall, close_calls
+from cbai._results.group import Groups
+from cbai._results.method import Method
 from cbai._results.path import Path
-from cbai._results.tables import build_tables, shortfalls
-from cbai._results.verdict import Method
+from cbai._results.tables import difference_table, estimate, pair_table, shortfalls
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Findings):
+class Result:
     """What is known so far. Print it, or show it in a notebook, for a summary.
 
     Attributes
@@ -31,8 +34,10 @@ class Result(Findings):
         Why the samples themselves are suspect, and what to do: a split that is off its shares, say.
         With any reason, `best` is empty, every shortfall is infinite, and no estimate has bounds.
     shortfall : dict
-        By covariate, an x such that the leader meets every limit and is within x of the best, under
-        the same guarantee as `best`. Infinite until that can be said.
+        By covariate, an x such that the leader meets every limit, and no arm that meets them beats
+        it by more than x, under the same guarantee as `best`. Infinite until that can be said.
+        Where a limit's metric has a tolerance, x speaks only of the arms that are that far inside
+        the limit. One that is nearer to it can be ahead by any amount.
     samples : int
         All samples taken or told.
     spent : float
@@ -79,11 +84,40 @@ class Result(Findings):
     >>> study.result()
     Certified after 100 samples (rounds, delta = 0.05)
     Answer: a
-        a has gain 2.00 (1.55 to 2.45)
-        its difference from b in gain is +1.00 (+0.36 to +1.64), or +100% relative
-        b is out: worse gain than a; its gain is 1.00
+        a is ahead of b on gain: 2.00 against 1.00, a difference of +1.00 (+0.36 to +1.64), ...
+        b is out: it is behind a on gain
     Guarantee: exact: ...
     """
+
+    problem: Problem
+    method: str
+    delta: float
+    guarantee: str
+    best: dict[Any, Any]
+    leaders: dict[Any, Any]
+    samples: int
+    table: pd.DataFrame
+    close_calls: dict[Any, CloseCall]
+    notes: tuple[str, ...]
+    capped: bool
+    misfit: bool
+    pending: int
+    rounds: int | None
+    shortfall: dict[Any, float]
+    differences: pd.DataFrame
+    spent: float
+    budget: float | None
+    withheld: tuple[str, ...]
+    _path: Path | Callable[[], Path | None] | None
+    _groups: Groups
+
+    @property
+    def certified(self) -> bool:
+        return len(self.best) == len(self.leaders)
+
+    @cached_property
+    def path(self) -> Path | None:
+        return self._path() if callable(self._path) else self._path
 
     def to_html(self, path: str | os.PathLike[str], title: str | None = None) -> None:
         """Write one page that needs no network: what to do, why, and how sure that is.
@@ -95,13 +129,17 @@ class Result(Findings):
         >>> instance = cbai.example("two_by_four")
         >>> cbai.identify(instance.problem, instance.sample, rng=0).to_html("report.html")
         """
-        summary.write_report(self, path, title)
+        summary.write_report(self, self._groups, path, title)
 
     def __repr__(self) -> str:
-        return summary.as_plain_text(self)
+        return summary.as_plain_text(self, self._groups)
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self)
+        return summary.as_html(self, self._groups)
+
+
+def groups_of(result: Result) -> Groups:
+    return result._groups
 
 
 def build_result(
@@ -121,8 +159,13 @@ def build_result(
     withheld += verdict.withheld
     if withheld:
         verdict = verdict._replace(withheld=withheld, guarantee="approximate")
-    table, differences, details, means = build_tables(model, verdict, method, problem.control)
-    leaders, certified = model.answers(verdict.leaders), verdict.certified
+    if verdict.ranges is not None:
+        model = model._replace(ranges=verdict.ranges)
+    estimates = estimate(model, verdict, method, problem.control)
+    calls = {} if verdict.void else close_calls(model, verdict, estimates.means[0])
+    shortfall = shortfalls(verdict)
+    leaders = model.answers(verdict.leaders)
+    certified = verdict.certified
     return Result(
         problem=problem,
         method=name,
@@ -131,18 +174,18 @@ def build_result(
         best={c: arm for (c, arm), sure in zip(leaders.items(), certified) if sure},
         leaders=leaders,
         samples=int(verdict.counts.sum()),
-        table=table,
-        close_calls={} if verdict.void else close_calls(model, verdict, means),
+        table=pair_table(model, verdict, estimates),
+        close_calls=calls,
         notes=(*notes, *verdict.notes),
         capped=bool(capped and not certified.all() and not verdict.void),
         misfit=verdict.misfit,
         pending=verdict.pending,
         rounds=verdict.rounds,
-        shortfall=dict(zip(model.covariates, shortfalls(verdict).tolist())),
-        differences=differences,
+        shortfall=dict(zip(model.covariates, shortfall.tolist())),
+        differences=difference_table(model, estimates),
         spent=float(model.spend(verdict.counts)),
         budget=None if budget == np.inf else budget,
         withheld=withheld,
         _path=path,
-        _details=details,
+        _groups=Groups(problem, model, verdict, estimates, shortfall, calls),
     )

@@ -1,12 +1,10 @@
-"""What a method is, and what it concludes. Text, tables and plots are all drawn from a verdict."""
+"""What a method concludes. Text, tables and plots are all drawn from a verdict."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from cbai._model.claims import Terms
-from cbai._model.model import Samples
-from cbai._results.path import Path
+from cbai._model.claims import NONE, Terms
 
 
 class Intervals(NamedTuple):
@@ -25,14 +23,15 @@ class Intervals(NamedTuple):
         return np.where(np.isnan(self.gap), -np.inf, share)
 
 
-def _leading(leaders: np.ndarray, n_arms: int) -> np.ndarray:
+def leading(leaders: np.ndarray, n_arms: int) -> np.ndarray:
+    """(rows, K, 1): whether each arm is its row's leader."""
     return (np.arange(n_arms) == leaders[:, None])[..., None]
 
 
 def by_claim(terms: Terms, strength: np.ndarray, leaders: np.ndarray) -> np.ndarray:
     """Give each term the strength of its claim's strongest; infinite if it is not a term."""
     strongest = np.where(terms.used, strength, -np.inf).max(axis=2, keepdims=True)
-    claimed = np.where(_leading(leaders, strength.shape[1]), strength, strongest)
+    claimed = np.where(leading(leaders, strength.shape[1]), strength, strongest)
     return np.where(terms.used, claimed, np.inf)
 
 
@@ -47,7 +46,7 @@ def cheapest_terms(
     last_resort = np.where(terms.lead, 1e200, 1e250)  # after every finite factor, the lead first
     with np.errstate(divide="ignore", invalid="ignore"):
         share = np.fmin(bounds.lacking / bounds.precision, last_resort)
-    own = _leading(leaders, share.shape[1])
+    own = leading(leaders, share.shape[1])
     least = np.where(among, share, np.inf).argmin(axis=2)
     return among & (own | (np.arange(share.shape[2]) == least[..., None]))
 
@@ -68,6 +67,7 @@ class Verdict(NamedTuple):
     rounds: int | None = None
     ranges: np.ndarray | None = None  # the model's, if the method assumed more
     periods: tuple[str, ...] = ()  # the names of the rounds that are periods
+    drifting: tuple[str, ...] = ()  # the metrics whose means plainly move between rounds
     withheld: tuple[str, ...] = ()  # why the samples themselves are suspect
 
     @property
@@ -79,24 +79,16 @@ class Verdict(NamedTuple):
     def certified(self) -> np.ndarray:
         return np.asarray(self.proved.all(axis=(1, 2))) & (not self.void)
 
+    @property
+    def leader_is_feasible(self) -> np.ndarray:
+        """By covariate: whether it has a leader that is shown to meet every limit."""
+        own_claims = self.proved[np.arange(len(self.leaders)), self.leaders]
+        return np.asarray(own_claims.all(axis=1) & (self.leaders != NONE) & (not self.void))
 
-class Method(Protocol):
-    """A batch of runs that take samples and stop. Each run depends on its own samples alone."""
+    def proved_alone(self) -> np.ndarray:
+        """The terms that their own bound proves. A per-sample rule also adds up a claim's terms."""
+        return self.terms.proved(self.bounds.gap, self.bounds.below)
 
-    def ask(self) -> np.ndarray:
-        """(runs, pairs): the samples wanted next. All zero once every run has ended."""
-
-    def tell(self, samples: Samples) -> None:
-        """Take samples that were asked for, in any number of pieces."""
-
-    def verdict(self) -> Verdict:
-        """Where the first run stands."""
-
-    def bound(self, terms: Terms) -> Intervals:
-        """Bounds on any other contrasts of the first run, for its tables."""
-
-    def path(self, run: int) -> Path | None:
-        """A run's history, if it is kept."""
-
-    def outcomes(self) -> dict[str, Any]:
-        """By run: `counts`, `stopped`, `leaders` and `informed`, and any columns of its own."""
+    def proved_outright(self) -> np.ndarray:
+        """The terms that are proved even without their tolerance."""
+        return self.terms.proved(self.bounds.gap - self.terms.tolerance, self.bounds.below)

@@ -210,18 +210,18 @@ def notes_on_summaries(ledger: Ledger) -> tuple[str, ...]:
     )
 
 
-def notes_on_drift(ledger: Ledger) -> list[str]:
+def notes_on_drift(ledger: Ledger, drifting: dict[int, int]) -> list[str]:
     """A note for each metric whose means plainly move from round to round."""
     return [
         f"The mean of {ledger.model.metrics[m]} drifts between rounds, most at "
         f"{ledger.model.name(pair)}. Arms are compared within rounds, which a shift common to all "
         "does not harm. Its own estimates and fixed limits are about a weighted average of the "
         "rounds so far, and say nothing of the latest round or the next."
-        for m, pair in _drifting(ledger).items()
+        for m, pair in drifting.items()
     ]
 
 
-def _drifting(ledger: Ledger) -> dict[int, int]:
+def find_drift(ledger: Ledger) -> dict[int, int]:
     """The metrics whose rounds fail a χ² test of equal means, each with its worst pair."""
     totals, worst = ledger.totals, {}
     shape = (*totals.shape[1:], len(ledger.rounds))

@@ -14,6 +14,7 @@ from cbai._rounds import planner
 from cbai._rounds.decision import Standing, assess
 from cbai._rounds.diagnostics import (
     check_fit,
+    find_drift,
     notes_on_doubted_sigma,
     notes_on_drift,
     notes_on_noise,
@@ -228,6 +229,8 @@ class Rounds:
         unproven = ledger.estimated.any() or ledger.noise.overruled.any() or ledger.assumed.any()
         if not standing.certified.all():
             notes = [*notes_on_doubted_sigma(ledger), *notes]
+        drifting = find_drift(ledger)
+        notes = [*notes_on_drift(ledger, drifting), *notes]
         return Verdict(
             leaders=standing.leaders,
             terms=model.comparisons.terms(np.arange(model.shape[0]), standing.leaders),
@@ -236,12 +239,13 @@ class Rounds:
             counts=self.counts(),
             variance=ledger.noise.plain.reshape(model.n_pairs, -1)[:, : len(model.metrics)],
             guarantee="approximate" if unproven else "exact",
-            notes=(*notes_on_noise(ledger), *notes_on_drift(ledger), *notes, *self._on_budget()),
+            notes=(*notes_on_noise(ledger), *notes, *self._on_budget()),
             misfit=misfit,
             pending=int(self.told().sum()),
             rounds=len(ledger.rounds),
             ranges=np.where(ledger.assumed[:, None], [0.0, 1.0], model.ranges),
             periods=tuple(old.period for old in ledger.rounds if old.period is not None),
+            drifting=tuple(model.metrics[m] for m in drifting),
         )
 
     def bound(self, terms: Terms) -> Intervals:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cbai._model.model import Samples
+from cbai._results.reasons import rule_on_arms
 from cbai._running.loop import in_order
 from cbai._running.sampler import PairCalls, Sampler
 from cbai._study.saved_file import write_study
@@ -60,8 +61,7 @@ class InPieces:
         rounds, pieces = self.state.rounds, self._pieces(plan[0])
         self.missing, paired = dict.fromkeys(pieces), rounds.model.paired
         self.save()
-        certified = rounds.assessed()[0].certified
-        self.bar.set_postfix_str(f"{certified.sum()} of {len(certified)} certified", refresh=False)
+        self._show_open_arms()
         # Paired arms share a stream. No pair takes over another's when arms are added.
         covariates = np.arange(rounds.model.n_pairs) // len(rounds.model.arms)
         number, streams = len(rounds.ledger.rounds), covariates if paired else self.state.pair_ids
@@ -83,6 +83,14 @@ class InPieces:
                 self.bar.update(n)
                 if time.monotonic() > self.saved_at + _SECONDS_BETWEEN_SAVES:
                     self.save()
+
+    def _show_open_arms(self) -> None:
+        if self.bar.disable:
+            return
+        rounds = self.state.rounds
+        status = rule_on_arms(rounds.verdict()).status.ravel()[rounds.model.offered]
+        n_open = np.count_nonzero(status == "open")
+        self.bar.set_postfix_str(f"{n_open:,} of {len(status):,} arms still open", refresh=False)
 
     def save(self) -> None:
         if self.checkpoint is not None:

@@ -8,6 +8,7 @@ from typing import Any
 from cbai._checks import InputError, Seed, as_path, require_type, root_seed, stream
 from cbai._model.problem import Problem, arguments_of, differences, model_of
 from cbai._results.result import Result, build_result
+from cbai._rounds.small_budget import warn_of_small_budget
 from cbai._rules.per_sample import PerSample
 from cbai._running.calls import InPieces, OneByOne
 from cbai._running.checked_rule import CheckedRule
@@ -105,6 +106,7 @@ def identify(
     sampler, seed, rule = Sampler(model, sample, bool(vectorized)), root_seed(rng), options.rule
     if rule is not None and checkpoint is not None:
         raise InputError(f"checkpoint needs method='rounds'; got method={rule.name!r}")
+    warn_of_small_budget(model, options.budget)
     with progress_bar(progress, "samples") as bar:
         if rule is None:
             state = _new_or_resumed(problem, options, seed, saved)

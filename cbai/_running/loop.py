@@ -12,7 +12,7 @@ import numpy as np
 
 from cbai._checks import InputError, quiet
 from cbai._model.model import Samples
-from cbai._results.verdict import Method
+from cbai._results.method import Method
 
 _IN_FLIGHT = 1024
 

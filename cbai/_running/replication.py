@@ -9,7 +9,7 @@ import numpy as np
 from cbai._checks import InputError, stream
 from cbai._instances.truth import Truth
 from cbai._model.model import Samples
-from cbai._results.verdict import Method
+from cbai._results.method import Method
 from cbai._rounds.rounds import Rounds
 from cbai._rules.per_sample import PerSample
 from cbai._running.loop import run

@@ -19,6 +19,7 @@ from cbai._model.claims import NONE
 from cbai._model.frames import pair_frame
 from cbai._model.problem import Problem
 from cbai._results.result import Result
+from cbai._rounds.small_budget import warn_of_small_budget
 from cbai._samples.rows import Columns
 from cbai._study.grouping import end_rounds
 from cbai._study.intake import take_in
@@ -68,6 +69,7 @@ class Study:
     ) -> None:
         require_type("problem", problem, Problem)
         self._state = new_state(problem, error_rate(delta), spending_limit(budget))
+        warn_of_small_budget(self._state.rounds.model, self._state.rounds.budget)
 
     @property
     def problem(self) -> Problem:

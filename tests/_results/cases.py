@@ -30,6 +30,28 @@ def by_day(days, problem=SHOP):
     return told(problem, days, count="n", period="day").result()
 
 
+def totals(visitors, pages, limits=SHOP.constraints, **options):
+    """One table with no periods. `pages` gives each its rates of bought and slow."""
+    options = {"control": next(iter(pages))} | options
+    rates = {"bought": (0, 1), "slow": (0, 1)}
+    problem = cbai.Problem(pages, maximize="bought", constraints=limits, ranges=rates, **options)
+    rows = [(page, visitors, *own) for page, own in pages.items()]
+    return cbai.analyze(problem, pd.DataFrame(rows, columns=["arm", "n", *rates]), count="n")
+
+
+def ramp(days=10):
+    """The new page goes from 5% of the traffic to 90%, while both slow down by 0.3 points a day."""
+    rows = []
+    for day, percent in enumerate([5, 5, 10, 10, 25, 25, 50, 50, 90, 90][:days]):
+        date = f"2026-03-{day + 2:02}"
+        rows.append((date, "old", 600 * (100 - percent), 0.10, 0.040 + 0.003 * day))
+        rows.append((date, "new", 600 * percent, 0.11, 0.045 + 0.003 * day))
+    limits = [*SHOP.constraints, "slow <= 7%"]
+    problem = SHOP.replace(arms=["old", "new"], control="old", constraints=limits)
+    table = pd.DataFrame(rows, columns=["day", "arm", "n", "bought", "slow"])
+    return cbai.analyze(problem, table, count="n", period="day", cumulative=False)
+
+
 def sixty_arms():
     """Arm 37 wins, 12 and 50 are next, and 5 would win but for its limit."""
     f = [{37: 20, 12: 19, 50: 18, 5: 30}.get(arm, arm / 10) for arm in range(60)]

@@ -144,5 +144,7 @@ def test_a_gap_that_is_hardly_known_gets_a_hopeful_forecast_too():
     close, wider = result(0.001).close_calls[0], result(0.101).close_calls[0]
     assert close.more_samples > 1000 * close.hopeful_samples
     assert close.hopeful_samples == pytest.approx(wider.more_samples, rel=0.25)
-    assert "one standard error" in str(result(0.001))
-    assert "one standard error" not in str(result(0.101))
+    assert "too close to tell apart" in str(result(0.001)) and "more samples" not in str(
+        result(0.001)
+    )
+    assert "too close" not in str(result(0.101)) and "more samples" in str(result(0.101))

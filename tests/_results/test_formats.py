@@ -1,6 +1,6 @@
 import pytest
 
-from cbai._results.formats import Units, number, period_span
+from cbai._results.formats import Units, isolated, number, span_of
 
 
 @pytest.mark.parametrize(
@@ -27,13 +27,19 @@ def test_a_rate_is_a_percentage_and_its_differences_are_points():
 
 
 @pytest.mark.parametrize(
-    ("told", "unit", "ends"),
+    ("told", "span"),
     [
-        (["2026-03-03", "2026-03-02", "2026-03-06"], "day", ["2026-03-02", "2026-03-06"]),
-        (["2026-03-02", "2026-03-09", "2026-03-09"], "week", ["2026-03-02", "2026-03-09"]),
-        (["9", "10"], "period", ["9", "10"]),
+        (["2026-03-03", "2026-03-02", "2026-03-06"], ("2026-03-02", "day", 5)),
+        (["2026-03-02", "2026-03-09", "2026-03-09"], ("2026-03-02", "day", 14)),
+        (["2026-03-02"], ("2026-03-02", "day", 0)),
+        (["9", "10"], ("9", "period", 2)),
     ],
 )
-def test_periods_are_days_or_weeks_only_where_their_dates_show_it(told, unit, ends):
-    found, names = period_span(told)
-    assert (found, [names[0], names[-1]], len(names)) == (unit, ends, len(set(told)))
+def test_dates_are_counted_in_days_however_far_apart_they_are(told, span):
+    names, unit, length = span_of(told)
+    assert (names[0], unit, length) == span and len(names) == len(set(told))
+
+
+def test_only_a_label_that_could_reorder_its_neighbours_is_changed():
+    assert isolated("café 2") == "café 2" and isolated("a\u202eb\u2069") == "ab"
+    assert isolated("חדש").encode("cp1255") == "\u200eחדש\u200e".encode("cp1255")

@@ -1,9 +1,11 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 
 import cbai
-from tests._results.cases import PAGES, SHOP, by_day, shop_days
+from tests._results.cases import PAGES, SHOP, by_day, ramp, shop_days
+from tests.drivers import told
 from tests.helpers import gaussian
 
 
@@ -56,3 +58,27 @@ def test_a_bar_is_inside_a_limit_on_the_control_just_when_it_is_shown_to_meet_it
         assert result.table.slow_high[2] < 0.07  # Its own bounds alone would mislead.
         assert (max(bar.get_xdata()) < 0.07) == shown[-1]
     assert shown == [False, True]
+
+
+def test_rates_are_in_percent():
+    ax = cbai.plot_tradeoff(by_day(shop_days()))
+    ax.figure.canvas.draw()
+    assert all(tick.get_text().endswith("%") for tick in ax.get_xticklabels() + ax.get_yticklabels())
+
+
+def test_under_drift_a_bar_stands_only_beside_the_limit_that_it_is_on():
+    lines = cbai.plot_tradeoff(ramp()).lines
+    assert [line.get_xdata()[0] for line in lines if line.get_linestyle() == "--"] == [0.07]
+    drawn = [line.get_xdata()[0] for line in lines if line.get_markersize() == 8]
+    assert drawn == pytest.approx(ramp().table.slow.tolist())
+
+
+def test_of_many_arms_the_contenders_are_framed_and_the_rest_draw_no_bounds():
+    f = np.r_[10, 9.99, 9.98, 9.9, 9.8, 9.7, -np.arange(102) * 10.0]
+    rows = {"arm": range(108), "n": [4000] * 6 + [2] * 102, "f": f, "g": 1.0, "f_sd": 1, "g_sd": 1}
+    problem = cbai.Problem(range(108), maximize="f", constraints=["g <= 1.5"], sigma=1)
+    ax = cbai.plot_tradeoff(told(problem, pd.DataFrame(rows), count="n").result())
+    bottom, top = ax.get_ylim()
+    assert 9 < bottom < 9.7 and 10 < top < 11
+    assert not [line for line in ax.lines if line.get_linestyle() == ":"]
+    assert ax.get_legend().get_texts()[-1].get_text() == "102 more arms, 0 in view"

@@ -2,11 +2,12 @@ import dataclasses
 import re
 from html.parser import HTMLParser
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import cbai
-from tests._results.cases import PAGES, SHOP, by_day, shop_days, sixty_arms
+from tests._results.cases import PAGES, SHOP, by_day, ramp, shop_days, sixty_arms, totals
 from tests.cases import LIMITED, exactly, misfit
 
 
@@ -77,8 +78,8 @@ def test_labels_stay_text_on_the_page(tmp_path):
 @pytest.mark.parametrize(
     ("make", "words"),
     [
-        (lambda: cbai.Study(LIMITED).result(), "undecided"),
-        (lambda: exactly().result(), "meets every limit"),
+        (lambda: cbai.Study(LIMITED).result(), "no results"),
+        (lambda: exactly().result(), "within every limit"),
         (lambda: exactly(LIMITED.replace(sigma=None), f=(0, 1, 1)).result(), "approximate"),
         (misfit, "does not fit"),
     ],
@@ -106,12 +107,12 @@ def test_the_top_box_says_what_to_do_in_each_group_and_why(tmp_path):
     page = Page(result, tmp_path / "page.html", title="Checkout test")
     germany, brazil, norway, promise = re.split("Brazil: |Norway: |How sure", page.top_box)
     assert germany.startswith("Germany: ship video.") and "+23% relative" in germany
-    assert re.search(r"10\.80?% against 8\.80?% for current: \+2\.00? points", germany)
+    assert re.search(r"10\.80?% against 8\.80?%, a difference of \+2\.00? points", germany)
     assert brazil.startswith("ship compact.") and "video looks better on bought" in brazil
-    assert re.search(r"its slow is 10\.00?%, and must be at most 7\.00?%", brazil)
+    assert re.search(r"with current is \+5\.00? points .*; the limit is at most \+2 p", brazil)
     assert "keep testing" in norway and "more days" in norway and "decide now: choose" in norway
-    assert "highest bought, within the limits on slow, is at most 5%" in promise
-    assert "10 days, from 2026-03-01 to 2026-03-10" in page.words()
+    assert "too hopeful, is at most 5%" in promise
+    assert "from 2026-03-01 to 2026-03-10" in page.words()
     assert "<title>Checkout test</title>" in page.source and "<h1>Checkout test" in page.source
     assert not re.search(r"sigma|tolerance|[-+]0\.0+\b", page.words())
 
@@ -124,15 +125,93 @@ def test_one_group_has_no_name(tmp_path):
 
 def test_many_arms_are_folded_behind_the_answer_and_its_closest_rivals(tmp_path):
     page = Page(sixty_arms(), tmp_path / "page.html")
-    assert "arm37 has 20.00 against 19.00 for arm12" in page.top_box and "arm05" in page.top_box
-    unfolded = re.findall(r"<td>(arm\d\d)</td>", page.source.split("<details>")[0])
+    assert "ahead of arm12: 20.00 against 19.00" in page.top_box and "arm05" in page.top_box
+    unfolded = re.findall(r"<td><bdi>(arm\d\d)<", page.source.split("<details>")[0])
     assert unfolded == ["arm37", "arm12", "arm50", "arm59", "arm58", "arm57"]
-    assert len(set(re.findall(r"<td>(arm\d\d)</td>", page.source))) == 60
+    assert len(set(re.findall(r"<td><bdi>(arm\d\d)<", page.source))) == 60
 
 
 def test_a_bar_on_the_page_crosses_a_limit_that_is_not_yet_shown_to_be_met(tmp_path):
     for visitors, shown in ((500, False), (4000, True)):
         result = by_day(shop_days(pages=PAGES | {"compact": (0.05, 0.04)}, visitors=visitors))
-        chart = Page(result, tmp_path / "page.html").source.split("<h3>slow")[1].split("</svg>")[0]
+        source = Page(result, tmp_path / "page.html").source
+        chart = source.split("<h3><bdi>slow")[1].split("</svg>")[0]
         limit, end = map(float, re.findall(r'x2="([\d.]+)%"', chart))
         assert "video" in chart and (end < limit) == (": within" in chart) == shown
+
+
+def test_an_arm_passed_over_for_a_margin_is_left_out_of_the_promise(tmp_path):
+    pages = {"current": (0.1, 0.05), "compact": (0.11, 0.045), "video": (0.13, 0.068)}
+    result = totals(200_000, pages, tolerance={"bought": 0.005, "slow": 0.01})
+    top = Page(result, tmp_path / "page.html").top_box
+    assert top.startswith("Ship compact.") and "video looks better on bought (13.00%)" in top
+    for text in (top, str(result)):
+        assert re.search("at worst 0.5 points behind the best .* 1 point to spare on slow", text)
+        assert "within 1 point of a limit" in text
+
+
+@pytest.mark.parametrize("slow", [0.062, 0.057], ids=["old leads", "new leads"])
+def test_an_arm_that_sells_more_but_may_be_too_slow_is_said_to(slow, tmp_path):
+    result = totals(20_000, {"old": (0.05, 0.04), "new": (0.07, slow)})
+    top = Page(result, tmp_path / "page.html").top_box
+    for text in (top, str(result)):
+        assert "new is ahead of old on bought, but may break the limit on slow" in text
+        assert f"slow compared with old is +{100 * slow - 4:.1f} points" in text
+        assert "old is ahead" not in text
+    assert "decide now: keep old" in top
+
+
+def test_under_drift_each_limit_stands_beside_the_figure_that_it_is_on(tmp_path):
+    result = ramp()
+    page = Page(result, tmp_path / "page.html")
+    own_average = 4.5 + 0.3 * np.average(range(10), weights=np.repeat([5, 10, 25, 50, 90], 2))
+    for text in (page.top_box, str(result)):
+        assert re.search(r"with old is \+0\.50 points \(.*?\); the limit is at most \+2 p", text)
+        assert re.search(rf"slow is {own_average:.2f}% \(.*?\); the limit is at most 7%", text)
+    assert set(re.findall(r"at most ([-+]?[\d.]+)", page.words())) == {"+2", "7", "5", "0.05"}
+    assert "slow has been drifting" in page.top_box
+    assert "drift" not in Page(by_day(shop_days(slowing=0.004)), tmp_path / "page.html").top_box
+
+
+def test_a_table_without_periods_is_only_assumed_to_have_run_side_by_side(tmp_path):
+    pooled = Page(totals(20_000, PAGES), tmp_path / "page.html").words()
+    assert "assumed that the options ran side by side" in pooled and "covers one look" in pooled
+    dated = Page(ramp(), tmp_path / "page.html").words()
+    assert "only within the same dates" in dated and "one look" not in dated
+
+
+def test_an_arm_inside_a_limit_is_rejected_for_its_margin_in_the_pages_units(tmp_path):
+    pages = {"old": (0.1, 0.06), "new": (0.11, 0.0485)}
+    result = totals(200_000, pages, ["slow <= 5%"], tolerance={"slow": 0.01})
+    page = Page(result, tmp_path / "page.html")
+    assert "No option meets the limit with 1 point to spare on slow" in page.top_box
+    for text in (page.words(), str(result)):
+        assert "within 1 point of a limit" in text and "0.01" not in text
+
+
+def test_an_arm_that_breaks_a_limit_is_no_rival(tmp_path):
+    pages = {"a": (0.1, 0.03), "c": (0.2, 0.08), "b": (0.11, 0.07)}
+    page = Page(totals(200_000, pages, ["slow <= 5%"], control=None), tmp_path / "page.html")
+    assert "difference" not in page.top_box and "c looks better" in page.top_box
+    assert re.findall("<td><bdi>(.)<", page.source) == ["a", "b", "c"]
+
+
+def test_an_undecided_page_leads_with_what_is_ruled_out(tmp_path):
+    def top_box(womens):
+        pages = {"none": (0.05, 0.04), "mens": (0.1, 0.04), "womens": (womens, 0.04)}
+        return Page(totals(20_000, pages), tmp_path / "page.html").top_box
+
+    race = top_box(0.094)
+    assert race.startswith("Drop none; the choice between mens and womens is still open.")
+    assert "+100% relative" in race and "more samples" in race
+    tie = top_box(0.0998)
+    assert tie.startswith("Drop none; mens and womens are too close to tell apart")
+    assert "more samples" not in tie and re.search(r"choose mens.*at worst [\d.]+ points", tie)
+
+
+def test_labels_cannot_reorder_the_figures_beside_them(tmp_path):
+    result = totals(200_000, {"ישן": (0.05, 0.04), "חדש": (0.07, 0.04), "x\u202e": (0.06, 0.04)})
+    page = Page(result, tmp_path / "page.html")
+    for text in (page.source, str(result), result._repr_html_()):
+        unisolated = re.sub("<bdi>.*?</bdi>|\u200e.*?\u200e", "", text)
+        assert "חדש" in text and not re.search("[א-ת]", unisolated) and "\u202e" not in text

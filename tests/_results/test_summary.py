@@ -1,10 +1,11 @@
 import dataclasses
 import io
+import re
 
 import pytest
 
 import cbai
-from tests._results.cases import by_day, shop_days, sixty_arms
+from tests._results.cases import by_day, ramp, shop_days, sixty_arms
 from tests.cases import LIMITED, exactly, misfit
 from tests.drivers import (
     table_of,
@@ -44,22 +45,10 @@ def test_labels_stay_text_in_notebook_output(result):
 @pytest.mark.parametrize(
     ("limit", "control", "words"),
     [
-        (
-            "g <= control + 0.05",
-            200,
-            "at most 200.05, which is 0.05 above the 200.00 of a (+0.025%",
-        ),
-        (
-            "g >= control - 0.02",
-            0.05,
-            "3.0%, which is 2 points below the 5.0% of a (-40% relative)",
-        ),
-        (
-            "g >= 0.95 * control",
-            -10,
-            "-9.5, which is 0.5 above the -10.0 of a (+5.0% relative), so",
-        ),
-        ("g <= control", 200, "means at most the 200.0 of a"),
+        ("g <= control + 0.05", 200, "g compared with a must be at most +0.05 (+0.025% relative)"),
+        ("g >= control - 0.02", 0.05, "the limit is at least -2 points"),
+        ("g >= 0.95 * control", -10, "0.95 times that of a must be at least 0, so matching a is"),
+        ("g <= control", 200, "the limit is at most 0"),
     ],
 )
 def test_a_limit_on_the_control_is_read_back_in_numbers(limit, control, words, tmp_path):
@@ -69,13 +58,18 @@ def test_a_limit_on_the_control_is_read_back_in_numbers(limit, control, words, t
     result = told(problem, rows, count="n").result()
     result.to_html(tmp_path / "page.html")
     assert words in str(result)
-    assert words.removeprefix("means") in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert words in re.sub("<[^>]*>", "", (tmp_path / "page.html").read_text(encoding="utf-8"))
 
 
 def test_many_arms_print_as_the_answers_figures_and_its_closest_rivals():
-    _, answer, figures, lead, *rivals, rest, _ = str(sixty_arms()).splitlines()
-    assert answer == "Answer: arm37" and figures.startswith("    arm37 has f 20.00 (")
-    assert "from arm12 in f is +1.00 (" in lead and "54 more arms" in rest
+    _, answer, lead, limit, *rivals, rest, _ = str(sixty_arms()).splitlines()
+    assert answer == "Answer: arm37" and limit.startswith(
+        "    arm37 meets a limit: its g is 1.00 ("
+    )
+    assert (
+        "arm12 on f: 20.00 against 19.00, a difference of +1.00 (" in lead
+        and "54 more arms" in rest
+    )
     assert [line.split()[0] for line in rivals] == ["arm12", "arm50", "arm59", "arm58", "arm57"]
 
 
@@ -84,6 +78,10 @@ def test_a_forecast_is_in_days_at_the_pace_so_far():
     days = result.close_calls["all"].more_samples / 3000
     stated = int(str(result).split(" more days")[0].split()[-1])
     assert days <= stated <= 1.1 * days + 1 and "tolerance" not in str(result)
+
+
+def test_dated_periods_are_never_called_periods():
+    assert "more samples" in str(ramp(days=1)) and "1 more day" in str(ramp(days=2))
 
 
 def guarantee_of(result):

@@ -71,10 +71,10 @@ def test_a_run_out_of_budget_leads_with_what_it_can_promise():
     )
     assert result.capped and 0 < result.shortfall[0] < 0.5
     summary = str(result)
-    [promise] = [line for line in summary.splitlines()[:3] if "meets every limit" in line]
-    amount = float(re.search(r"within (\d+\.?\d*)", promise)[1])
+    [promise] = [line for line in summary.splitlines() if "meets every limit" in line]
+    amount = float(re.search(r"at worst (\d+\.?\d*)", promise)[1])
     assert result.shortfall[0] <= amount <= 1.1 * result.shortfall[0]  # Rounded, but never down.
-    assert summary.index("meets every limit") < summary.index("close call")
+    assert summary.index("meets every limit") < summary.index("to settle it")
 
 
 @pytest.mark.parametrize("goal", ["maximize", "minimize"])
@@ -187,4 +187,13 @@ def test_an_arm_that_never_ran_beside_the_others_keeps_its_average_and_says_so()
     days = shop_days(0.004, PAGES | {"video": (0.05, 0.05)})
     result = by_day(days[(days.arm != "video") | (days.day > "2026-03-04")])
     assert result.table.bought[2] == pytest.approx(0.05 + 6.5 * 0.004)
-    assert "video is open: not yet sampled side by side with compact\n" in str(result)
+    assert result.table.reason[2] == "not yet sampled side by side with compact"
+    assert "video has not run beside compact" in str(result).replace(" is open: it", "")
+
+
+@pytest.mark.parametrize(("f", "g"), [(1, 0), (0, 5)], ids=["tied", "on the limit"])
+def test_a_constant_on_the_line_is_not_said_to_be_past_it(f, g):
+    options = {"constraints": ["g <= 5"], "sigma": 0, "tolerance": {"f": 0.5, "g": 1}}
+    problem = cbai.Problem(["a", "b"], maximize="f", **options)
+    reason = told(problem, {"arm": ["a", "b"], "f": [1, f], "g": [0, g]}).result().table.reason[1]
+    assert reason == ("is not 1 inside g <= 5" if g else "f does not beat a by more than 0.5")

@@ -1,5 +1,7 @@
 """A withheld result names no arm as the answer, however it is shown."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -27,8 +29,9 @@ def test_only_estimates_remain(result):
 def test_the_text_and_the_report_give_the_reason_and_not_the_leader(result, tmp_path):
     result.to_html(tmp_path / "page.html")
     for text in (str(result), result._repr_html_(), (tmp_path / "page.html").read_text()):
-        assert "sample ratio mismatch" in text and "WITHHELD" in text
+        assert "sample ratio mismatch" in text and "withheld" in text.lower()
         assert "video" not in text and "Certified" not in text
+        assert not re.search("delta|risk|[Gg]uarantee|at worst", text)
 
 
 @pytest.mark.parametrize("plot", [cbai.plot_tradeoff, cbai.plot_allocation, cbai.plot_progress])

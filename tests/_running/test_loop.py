@@ -1,4 +1,5 @@
 import itertools
+import re
 import multiprocessing
 import os
 import sys
@@ -59,6 +60,15 @@ def test_a_long_run_draws_a_bar_unasked_only_on_a_terminal(run, terminal, monkey
     else:
         cbai.simulate(INSTANCE, "rounds", replications=3, rng=0)
     assert ("\r" in capsys.readouterr().err) == terminal
+
+
+def test_the_bar_counts_down_the_arms_still_open(monkeypatch, capsys):
+    clock = itertools.count(0, 10)
+    monkeypatch.setattr(tqdm.std, "time", lambda: next(clock))
+    problem = cbai.Problem([0, 4, 4.5, 5], ["x", "y"], maximize="f", sigma=1)
+    cbai.identify(problem, lambda arm, _, rng: {"f": rng.normal(arm)}, rng=0, progress=True)
+    shown = [int(n) for n in re.findall(r"(\d+) of 8 arms still open", capsys.readouterr().err)]
+    assert shown[0] == 8 and 2 <= shown[-1] <= 4 and len(set(shown)) >= 3
 
 
 def test_a_progress_bar_on_request(capsys):

@@ -132,6 +132,13 @@ def check_tables_and_report_on_a_phone(page):
     assert report["width"] > 280 and report["height"] == 0.75 * PHONE["height"]
 
 
+def check_the_report_follows_the_theme(page):
+    report = page.frame_locator("iframe").locator("html")
+    for theme in ("dark", "light"):
+        page.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
+        expect(report).to_have_attribute("data-theme", theme)
+
+
 # One test, so that only one of pytest's processes builds the specimen.
 def test_a_book_with_an_address_and_a_little_of_everything(specimen, visit):
     check_buttons_and_install_notes(specimen)
@@ -141,6 +148,7 @@ def test_a_book_with_an_address_and_a_little_of_everything(specimen, visit):
         assert "metric" in words.lower() and "zucchini" not in words
     with visit(specimen / "book/a.html") as page:
         check_tables_and_report_on_a_phone(page)
+        check_the_report_follows_the_theme(page)
 
 
 @pytest.mark.parametrize(
