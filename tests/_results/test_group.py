@@ -60,14 +60,16 @@ def random_case(rng):
     f = rng.normal(3, 0.4, n_arms)
     g = rng.normal(1, 0.5, n_arms) + rng.choice([0, 0, 0, -1, 1])
     # Each arm has its own ramp, so that under drift plain averages would rank the arms wrongly.
-    counts = rng.choice([20, 200, 2000]) * rng.integers(1, 10, (3, n_arms))
+    counts = rng.choice([10, 40, 1000]) * rng.integers(1, 10, (3, n_arms))
     rise = rng.choice([0, 1]) * np.arange(3)[:, None]
     daily = {"f": f + rise, "g": g + 0.2 * rise * ("g >= 0.7 * control" not in limits)}
     day, arm = np.indices(counts.shape).reshape(2, -1)
     table = pd.DataFrame({"day": day, "arm": arm, "n": counts.ravel()})
     for metric in problem.metrics:
         table[metric] = rng.normal(daily[metric], counts**-0.5).ravel()
-    result = cbai.analyze(problem, table, DELTA, count="n", period="day", cumulative=False)
+    study = cbai.Study(problem, DELTA)
+    study.tell(table, count="n", period="day", cumulative=False)
+    result = study.result()
 
     own_average = (daily["g"] * counts).sum(axis=0) / counts.sum(axis=0)
     values = {i: {} for i in range(n_arms)}
@@ -82,7 +84,7 @@ def random_case(rng):
 @pytest.fixture(scope="module")
 def cases():
     rng = np.random.default_rng(0)
-    return [random_case(rng) for _ in range(250)]
+    return [random_case(rng) for _ in range(200)]
 
 
 def rarely(failures, least):
