@@ -134,13 +134,19 @@ def _draw_result(ax: "Axes", group: Group, objective: str, limits: list[Limit]) 
 
 
 def _contenders(group: Group) -> list[Arm]:
-    """All arms if they are few. Otherwise those still open, up to a dozen, or else the closest."""
+    """All arms if they are few. Otherwise those still open, up to a dozen, or else the closest.
+
+    An arm without bounds stays open however far behind it seems, so that does not make it one.
+    """
     if len(group.arms) <= MOST_NAMED:
         return list(group.arms)
-    in_the_running = len(group.arms) - len(group.ruled_out)
-    if group.control and group.control.status == "out":
-        in_the_running += 1
-    return list(group.arms[: np.clip(in_the_running, _FEWEST_CONTENDERS, MOST_NAMED)])
+    arms = [
+        arm for arm in group.arms if arm is group.leader or np.isfinite(arm.from_reference).all()
+    ]
+    if len(arms) < _FEWEST_CONTENDERS:
+        arms = list(group.arms)
+    wanted = sum(arm.status != "out" or arm is group.control for arm in arms)
+    return arms[: np.clip(wanted, _FEWEST_CONTENDERS, MOST_NAMED)]
 
 
 def _control_part(limit: Limit, control: float) -> float:

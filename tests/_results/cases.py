@@ -57,5 +57,6 @@ def sixty_arms():
     f = [{37: 20, 12: 19, 50: 18, 5: 30}.get(arm, arm / 10) for arm in range(60)]
     arms = [f"arm{arm:02}" for arm in range(60)]
     rows = {"arm": arms, "n": [400] * 60, "f": f, "g": [7 if arm == 5 else 1 for arm in range(60)]}
+    rows |= {"f_sd": [1] * 60, "g_sd": [1] * 60}
     problem = cbai.Problem(arms, maximize="f", constraints=["g <= 2"], sigma=1)
     return told(problem, rows, count="n").result()

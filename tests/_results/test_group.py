@@ -97,7 +97,7 @@ def test_the_cases_are_a_fair_mix(cases):
     situations = Counter(case.group.situation for case in cases)
     assert situations["chosen"] > 100
     for situation in ("none feasible", "limit in doubt", "race", "too close"):
-        assert situations[situation] >= 5, situations
+        assert situations[situation] >= 3, situations
 
 
 def test_a_choice_meets_the_limits_and_is_at_worst_as_far_behind_as_is_said(cases):

@@ -63,7 +63,9 @@ def test_a_bar_is_inside_a_limit_on_the_control_just_when_it_is_shown_to_meet_it
 def test_rates_are_in_percent():
     ax = cbai.plot_tradeoff(by_day(shop_days()))
     ax.figure.canvas.draw()
-    assert all(tick.get_text().endswith("%") for tick in ax.get_xticklabels() + ax.get_yticklabels())
+    assert all(
+        tick.get_text().endswith("%") for tick in ax.get_xticklabels() + ax.get_yticklabels()
+    )
 
 
 def test_under_drift_a_bar_stands_only_beside_the_limit_that_it_is_on():

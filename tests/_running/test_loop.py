@@ -1,7 +1,7 @@
 import itertools
-import re
 import multiprocessing
 import os
+import re
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
