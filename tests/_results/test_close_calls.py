@@ -20,7 +20,8 @@ def forecast_and_outcome(problem, distributions, pilot):
     """With no luck in the samples, today's estimates are the truth, as a forecast supposes."""
 
     def sample(arm, covariate, n, rng):
-        return {"f": evenly(distributions[arm], n)}
+        # In a fixed order, two rounds of one size would be one table told twice.
+        return {"f": rng.permutation(evenly(distributions[arm], n))}
 
     study = told(problem, table_of(**{arm: evenly(d, pilot) for arm, d in distributions.items()}))
     before = study.result()
