@@ -33,7 +33,8 @@ def dual_weights(multipliers: ArrayLike, chi: ArrayLike) -> np.ndarray:
 
 def read_dual(multipliers: ArrayLike, chi: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """A user's λ and χ, checked and copied."""
-    mass, matrix = finite_array("multipliers", multipliers), finite_array("chi", chi)
+    mass = finite_array("multipliers", multipliers)
+    matrix = finite_array("chi", chi)
     if matrix.ndim != 2 or mass.shape != matrix.shape[:1] or not matrix.size:
         raise InputError(
             "chi must have shape (claims, points) and multipliers (claims,); "

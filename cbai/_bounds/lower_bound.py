@@ -75,7 +75,8 @@ def claims(instance: Instance) -> pd.DataFrame:
     3          0    2      2  infeasible     g1  0.4  False
     """
     truth = TrueClaims(instance)
-    model, terms = truth.model, truth.terms
+    model = truth.model
+    terms = truth.terms
     covariate, arm = np.divmod(terms.pairs[:, 0], len(model.arms))
     limit_kind = np.where(arm == truth.leaders[covariate], "feasible", "infeasible")
     columns = {
@@ -125,21 +126,27 @@ def lower_bound(instance: Instance) -> Bound:
 def complexity(instance: Instance, surrogate: bool) -> Bound:
     """1 / max_ω min_k Γ_k(ω), which is the least cost of bringing every Γ_k to 1."""
     truth = TrueClaims(instance)
-    model, problem = truth.model, instance.problem
+    model = truth.model
+    problem = instance.problem
     strength = truth.strength(truth.uniform)
     rates = truth.per_claim(strength)
-    if (tied := rates == 0).any() or np.isinf(rates).all():
-        value, uniform = np.inf if tied.any() else 0.0, truth.uniform.reshape(model.shape)
+    tied = rates == 0
+    if tied.any() or np.isinf(rates).all():
+        value = np.inf if tied.any() else 0.0
+        uniform = truth.uniform.reshape(model.shape)
         multipliers = tied / max(tied.sum(), 1)
         return Bound(value, uniform, (value, value), multipliers, truth.ties(rates), problem)
     noisy = np.isfinite(rates)
     used = noisy[truth.terms.claim] & (truth.kept() if surrogate else strength > 0)
-    terms, worth = truth.terms.select(used), truth.gap[used] ** 2 / 2
+    terms = truth.terms.select(used)
+    worth = truth.gap[used] ** 2 / 2
     counts, binding, low = cheapest_allocation(
         model, model.geometry.design, truth.variance, terms, worth, _ACCURACY
     )
-    spend, multipliers = counts * model.cost, np.zeros(len(rates))
-    high, multipliers[noisy] = float(spend.sum()), binding / binding.sum()
+    spend = counts * model.cost
+    multipliers = np.zeros(len(rates))
+    high = float(spend.sum())
+    multipliers[noisy] = binding / binding.sum()
     # The margin covers rounding, where the two ends meet.
     bracket = (low * (1 - 1e-12), high * (1 + 1e-12))
     if not bracket[0] <= high <= low * (1 + _PROMISED_ACCURACY):

@@ -43,18 +43,23 @@ def chi(
            [  1.,   1.,   0.,   0.,   0.,   0.,   0.]])
     """
     truth = TrueClaims(instance)
-    geometry, claim, design = truth.model.geometry, truth.terms.claim, truth.model.geometry.design
+    geometry = truth.model.geometry
+    claim = truth.terms.claim
+    design = truth.model.geometry.design
     if len(claim) * len(design) > _MOST_CHI_ENTRIES:
         raise InputError(f"instance: χ would be past the limit of {_MOST_CHI_ENTRIES:,} entries")
-    if ties := truth.ties(truth.per_claim(truth.strength(truth.uniform))):
+    ties = truth.ties(truth.per_claim(truth.strength(truth.uniform)))
+    if ties:
         raise InputError(f"instance: χ is infinite, since {ties[0]}")
     omega = truth.uniform if weights is None else truth.read_weights(weights)
     strength = np.where(truth.kept() if surrogate else True, truth.strength(omega), 0)
-    rates, exact = truth.per_claim(strength), (truth.variance == 0).any(axis=1)
+    rates = truth.per_claim(strength)
+    exact = (truth.variance == 0).any(axis=1)
     if not rates.all() or not ((omega > 0) | exact)[design].all():
         raise InputError("weights must be positive on every pair of the design")
     used = (strength > 0) & np.isfinite(rates)[claim]
-    terms, variance = truth.terms.select(used), truth.variance * truth.model.cost[:, None]
+    terms = truth.terms.select(used)
+    variance = truth.variance * truth.model.cost[:, None]
     # A term's share of its claim is π ∝ 1 / A, and χ_k = Σ_q π_q² χ_q.
     scale = (strength[used] / rates[terms.claim] / truth.gap[used])[:, None] ** 2
     result = np.zeros((len(rates), len(design)))

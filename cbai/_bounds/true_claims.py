@@ -16,7 +16,8 @@ class TrueClaims:
         comparisons = truth.model.comparisons.without_tolerances()
         model = self.model = truth.model._replace(comparisons=comparisons)
         model.require_independent_terms("the bounds")
-        geometry, means = model.geometry, truth.means
+        geometry = model.geometry
+        means = truth.means
         if not geometry.tabular:
             misfit = np.abs(geometry.coordinates @ means[geometry.basis] - means)
             if (misfit[model.offered] > 1e6 * truth.rounding.max(axis=0)).any():
@@ -24,17 +25,20 @@ class TrueClaims:
                     "instance: its means are not linear in its features, so the bounds do not "
                     "apply; instance.replace(features=None, design=None) makes it tabular"
                 )
-        self.variance, self.leaders = truth.sd**2, truth.leaders()
+        self.variance = truth.sd**2
+        self.leaders = truth.leaders()
         terms = comparisons.terms(np.arange(model.shape[0]), self.leaders)
         gap = terms.snapped_gaps(means, truth.rounding)
         holds = terms.proved(gap)
-        terms, gap = terms.select(holds), gap[holds]
+        terms = terms.select(holds)
+        gap = gap[holds]
         slot = terms.pairs[:, 0] // len(model.arms) * comparisons.slots + terms.claim
         order = np.argsort(slot, kind="stable")
         if not geometry.tabular:  # A term with v = 0 proves its claim without any sample.
             order = order[~np.isin(slot[order], slot[~geometry.vectors(terms).any(axis=1)])]
         claim = np.unique(slot[order], return_inverse=True)[1]
-        self.terms, self.gap = terms.select(order)._replace(claim=claim), gap[order]
+        self.terms = terms.select(order)._replace(claim=claim)
+        self.gap = gap[order]
         self.comparison = np.nonzero(holds)[2][order]
         self.uniform = instance.problem.design.ravel() / len(geometry.design)
 
@@ -43,7 +47,8 @@ class TrueClaims:
 
     def read_weights(self, weights: ArrayLike) -> np.ndarray:
         """A user's allocation, checked, by pair."""
-        array, shape = finite_array("weights", weights), self.model.shape
+        array = finite_array("weights", weights)
+        shape = self.model.shape
         if array.shape != shape:
             raise InputError(f"weights must have shape {shape}; got shape {array.shape}")
         if array.min() < 0 or array.ravel()[self.uniform == 0].any():
@@ -58,7 +63,8 @@ class TrueClaims:
 
     def kept(self) -> np.ndarray:
         """The surrogate's terms: in each claim, the first strongest under uniform weights."""
-        strength, claim = self.strength(self.uniform), self.terms.claim
+        strength = self.strength(self.uniform)
+        claim = self.terms.claim
         strongest = np.zeros(len(strength))
         np.maximum.at(strongest, claim, strength)
         candidates = np.flatnonzero(strength >= strongest[claim] * (1 - 1e-12))
@@ -67,11 +73,14 @@ class TrueClaims:
 
     def ties(self, rates: np.ndarray) -> tuple[str, ...]:
         """Why no number of samples can prove the claims whose rate of evidence is 0."""
-        model, terms, found = self.model, self.terms, []
+        model = self.model
+        terms = self.terms
+        found = []
         for t in np.flatnonzero(rates[terms.claim] == 0):
             pair, other = terms.pairs[t]
             if terms.lead[t]:
-                leader, objective = model.labels(other)[0], model.metrics[terms.metric[t]]
+                leader = model.labels(other)[0]
+                objective = model.metrics[terms.metric[t]]
                 found.append(f"{model.name(pair)} ties with arm {leader!r} on {objective}")
             else:
                 limit = model.limits[pair // len(model.arms)][self.comparison[t] - 1]

@@ -66,7 +66,8 @@ def contrasts(metric: np.ndarray, pairs: np.ndarray, minus: np.ndarray | None = 
     """Pairs' means, or their differences from those of `minus`, as terms that can be bounded."""
     metric, pairs, other = np.broadcast_arrays(metric, pairs, pairs if minus is None else minus)
     weights = np.broadcast_to([1.0, 0.0 if minus is None else -1.0], (*pairs.shape, 2))
-    zero, no = np.zeros(pairs.shape), np.zeros(pairs.shape, bool)
+    zero = np.zeros(pairs.shape)
+    no = np.zeros(pairs.shape, bool)
     both = np.stack([pairs, other], axis=-1)
     return Terms(zero.astype(int), metric, both, weights, zero, zero, no, no)
 
@@ -110,8 +111,10 @@ class Comparisons(NamedTuple):
         metric, sign, reference, ratio, bound, tolerance, strict = (
             column[covariates, None] for column in self[1:]
         )
-        arm, leader = np.arange(n_arms)[:, None], leaders[:, None, None]
-        is_leader, is_objective = arm == leader, reference == _LEADER
+        arm = np.arange(n_arms)[:, None]
+        leader = leaders[:, None, None]
+        is_leader = arm == leader
+        is_objective = reference == _LEADER
 
         # 1. The claim that each entry can prove. The objective has no term for the leader itself,
         # nor for any arm where there is no leader.
@@ -126,7 +129,8 @@ class Comparisons(NamedTuple):
         pairs = np.broadcast_arrays(first_pair + arm, first_pair + reference_arm)
 
         # 3. Its gap, direction × excess + allowance, as weights on those means and an offset.
-        direction, allowance = np.where(is_leader, -1.0, 1.0), tolerance * ~is_leader
+        direction = np.where(is_leader, -1.0, 1.0)
+        allowance = tolerance * ~is_leader
         return Terms(
             claim=claim,
             metric=np.broadcast_to(metric, claim.shape),
@@ -208,7 +212,8 @@ def build_comparisons(
     control: int,
 ) -> Comparisons:
     """`tolerance` lists every metric in order, the objective first. `offered` is (M, K)."""
-    metrics, width = list(tolerance), 1 + max(map(len, limits))
+    metrics = list(tolerance)
+    width = 1 + max(map(len, limits))
     # To pass, an arm must strictly beat the leader.
     objective = Limit(metrics[0], ">" if maximize else "<", 1.0, 0.0)
     described = {

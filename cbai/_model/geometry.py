@@ -50,7 +50,8 @@ class Geometry(NamedTuple):
         """Each term's contrast as basis points (by pair number) and their u, padded with u = 0."""
         if self.tabular:
             return terms.pairs, terms.weights
-        vectors, pair = self.vectors(terms), terms.pairs[..., :1]
+        vectors = self.vectors(terms)
+        pair = terms.pairs[..., :1]
         used = np.argsort(vectors == 0, axis=-1, kind="stable")[..., : self.width]
         first_of_run = pair - pair % len(self.coordinates)
         return first_of_run + self.basis[used], np.take_along_axis(vectors, used, axis=-1)

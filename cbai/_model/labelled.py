@@ -17,9 +17,10 @@ _PANDAS = (pd.Series, pd.DataFrame)
 
 def as_mapping(argument: str, given: Any, keys: Sequence[Any]) -> Any:
     """A Series indexed by some of `keys`, or a DataFrame with such columns, as a dict."""
-    if not isinstance(given, _PANDAS) or _is_default(index := given.axes[-1]):
+    if not isinstance(given, _PANDAS):
         return given
-    if set(index).isdisjoint(keys):
+    index = given.axes[-1]
+    if _is_default(index) or set(index).isdisjoint(keys):
         return given
     if not index.is_unique:
         raise InputError(f"{argument}: the label {index[index.duplicated()][0]!r} is repeated")
@@ -33,18 +34,19 @@ def aligned(argument: str, given: Any, **axes: Labels | None) -> Any:
     """
     names = list(axes)
     if isinstance(given, list | tuple) and len(names) > 1:
-        return [aligned(argument, part, **{n: axes[n] for n in names[1:]}) for part in given]
+        inner_axes = {name: axes[name] for name in names[1:]}
+        return [aligned(argument, part, **inner_axes) for part in given]
     if not isinstance(given, _PANDAS):
         return given
-    ways = sorted(permutations(range(len(names)), given.ndim), key=lambda w: (-min(w), w))
-    # Without any label, the axes can only be the last ones, in their order.
-    for way in ways[:1] if all(map(_is_default, given.axes)) else ways:
-        places = [_places(given, own, names[axis], axes) for own, axis in enumerate(way)]
-        if all(map(len, places)):
-            array = given.to_numpy()[np.ix_(*places)]
-            array = array.reshape(array.shape + (1,) * (len(names) - array.ndim))
-            return np.moveaxis(array, range(given.ndim), way)
-    if given.ndim == 1 and given.index.nlevels == 2 and given.index.is_unique:  # from a groupby
+    for reading in _readings(given, len(names)):
+        places = [_places(given, own, names[axis], axes) for own, axis in enumerate(reading)]
+        if all(places):
+            in_order = given.to_numpy()[np.ix_(*places)]
+            lacking_axes = (1,) * (len(names) - given.ndim)
+            padded = in_order.reshape(in_order.shape + lacking_axes)
+            return np.moveaxis(padded, range(given.ndim), reading)
+    from_a_groupby = given.ndim == 1 and given.index.nlevels == 2 and given.index.is_unique
+    if from_a_groupby:
         return aligned(argument, given.unstack(), **axes)
     found = " by ".join(f"[{listing(index)}]" for index in given.axes)
     wanted = "; ".join(f"the {name}s are {listing(own)}" for name, own in axes.items() if own)
@@ -54,13 +56,24 @@ def aligned(argument: str, given: Any, **axes: Labels | None) -> Any:
     )
 
 
+def _readings(given: Any, n_axes: int) -> list[tuple[int, ...]]:
+    """The ways to say which of our axes each of its own is, beginning with our last ones."""
+    readings = list(permutations(range(n_axes), given.ndim))
+    readings.sort(key=lambda reading: (-min(reading), reading))
+    unlabelled = all(_is_default(index) for index in given.axes)
+    if unlabelled:  # Then its axes can only be our last ones, in their order.
+        return readings[:1]
+    return readings
+
+
 def _is_default(index: pd.Index) -> bool:
     return index.name is None and index.equals(pd.RangeIndex(len(index)))
 
 
 def _places(given: Any, own: int, name: str, axes: dict[str, Labels | None]) -> list[int]:
     """Where the axis `own` of `given` holds each label of `name`. Empty if it is not that axis."""
-    index, labels = given.axes[own], axes[name]
+    index = given.axes[own]
+    labels = axes[name]
     in_turn = list(range(len(index)))
     if index.name in axes and index.name != name:
         return []

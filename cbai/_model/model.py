@@ -80,7 +80,8 @@ class Model(NamedTuple):
         """
         pairs, values, _ = samples
         rows, m = np.nonzero((self.sigma[pairs] == 0) & ~np.isnan(values))
-        at, seen = (pairs[rows], m), values[rows, m]
+        at = (pairs[rows], m)
+        seen = values[rows, m]
         new = np.flatnonzero(np.isnan(settled[at]))[::-1]
         settled[at[0][new], m[new]] = seen[new]
         differs = np.abs(seen - settled[at]) > 1e-9 * np.abs(seen)
@@ -106,7 +107,8 @@ class Model(NamedTuple):
             shared = (metric[:, :c] == metric[:, [c]]) & exists[:, :c] & exists[:, [c]]
             band = (ratio[:, :c] == ratio[:, [c]]) & (np.arange(c) > 0)
             band &= bound[:, :c] + bound[:, [c]] >= 2 * tolerance[:, :c]
-            if (clash := (shared & ~band).any(axis=1)).any():
+            clash = (shared & ~band).any(axis=1)
+            if clash.any():
                 raise InputError(
                     f"{purpose} cannot take {self.metrics[metric[clash.argmax(), c]]!r} both as "
                     "the objective and in a constraint, under limits with different multiples of "

@@ -142,23 +142,41 @@ class Rounds:
         """Begin a round in each block that owes nothing or, given a `total`, one in all blocks."""
         free = self.complete() | (total is not None)
         self.close(free)
-        misfit, _ = self.assessed()[1]
-        wanted = self.allocation(free[:: len(self.model.arms)] & (not misfit or total is not None))
-        if total is not None and not wanted.essential.any():
-            wanted = planner.first_allocation(self.ledger)
-        committed, spend = self._by_run(self.counts() + self.owed()), self.model.spend
-        too_dear, needed = self._beyond_budget(wanted, spend(committed))
-        # Without a pair that it needs, a block's other samples would be money thrown away.
-        kept = ~too_dear & ~self.in_blocks(needed)
-        wanted = planner.Allocation(np.where(kept, wanted.shares, 0), wanted.essential & kept)
+        committed = self._by_run(self.counts() + self.owed())
+        wanted = self._wanted(free, insist=total is not None)
+        wanted = self._affordable(wanted, committed)
         plans = planner.rounded(wanted, self.model, self.ledger.turns)
+
+        # Resize the plans that pass the cap or the budget, or are not of the size asked for.
+        natural_sizes = plans.sum(axis=1)
         room = np.maximum(self.cap - committed.sum(axis=1), 0)
-        sizes = np.minimum(plans.sum(axis=1) if total is None else total, room)
-        amiss = (sizes != plans.sum(axis=1)) | (spend(committed + plans) > self.budget)
-        for run in np.flatnonzero(amiss & plans.any(axis=1)):
-            own = planner.Allocation(*(self._by_run(column)[run] for column in wanted))
+        sizes = np.minimum(natural_sizes if total is None else total, room)
+        over_budget = self.model.spend(committed + plans) > self.budget
+        to_resize = (natural_sizes > 0) & ((sizes != natural_sizes) | over_budget)
+        for run in np.flatnonzero(to_resize):
+            shares = self._by_run(wanted.shares)[run]
+            essential = self._by_run(wanted.essential)[run]
+            own = planner.Allocation(shares, essential)
             plans[run] = self._within_budget(int(run), int(sizes[run]), own, committed[run])
         self.planned = self.planned + plans.ravel()
+
+    def _wanted(self, free: np.ndarray, insist: bool) -> planner.Allocation:
+        """What the `free` pairs call for: nothing if certified or misfit, unless we `insist`."""
+        misfit, _ = self.assessed()[1]
+        rows = free[:: len(self.model.arms)]
+        if misfit and not insist:
+            rows = np.zeros_like(rows)
+        wanted = self.allocation(rows)
+        if insist and not wanted.essential.any():
+            return planner.first_allocation(self.ledger)
+        return wanted
+
+    def _affordable(self, wanted: planner.Allocation, committed: np.ndarray) -> planner.Allocation:
+        """Leave out the pairs of which the budget cannot buy one more sample."""
+        too_dear, needed = self._beyond_budget(wanted, self.model.spend(committed))
+        # Without a pair that it needs, a block's other samples would be money thrown away.
+        kept = ~too_dear & ~self.in_blocks(needed)
+        return planner.Allocation(np.where(kept, wanted.shares, 0), wanted.essential & kept)
 
     def _beyond_budget(
         self, wanted: planner.Allocation, spent: np.ndarray

@@ -50,8 +50,13 @@ class PerSample:
     ) -> None:
         from cbai._rules.kernels.compiled import compiled
 
-        self.rule, self.model, self.rngs = rule, rule.model, rngs
-        self.cap, self.budget, self.record, self.ahead = cap, budget, record, ahead
+        self.rule = rule
+        self.model = rule.model
+        self.rngs = rngs
+        self.cap = cap
+        self.budget = budget
+        self.record = record
+        self.ahead = ahead
         depth = 256 if len(rule.model.geometry.design) <= 512 else 32
         self.batch = RunBatch(rule.estimator, len(rngs), depth if ahead else 1)
         self._visit = compiled(rule.choose, self.batch.state)
@@ -72,7 +77,8 @@ class PerSample:
             plan = np.zeros((1, self.model.n_pairs), int)
             plan[0, self.batch.design[self.head["next"][0]]] = self.status[0] == NEEDS_SAMPLE
             return plan
-        points, depth = self.batch.state.points, self.batch.state.queue.shape[2]
+        points = self.batch.state.points
+        depth = self.batch.state.queue.shape[2]
         room = depth - (points["received"] - points["count"])
         return by_pair(self.model, room * (self.status == NEEDS_SAMPLE)[:, None])
 
@@ -100,19 +106,21 @@ class PerSample:
     def _go_on(self) -> None:
         """Until every run has ended or needs a sample."""
         status = self.status
-        while (first := min(status.tolist())) < NEEDS_SAMPLE:
-            if first <= HAS_LEADERS:
+        while min(status.tolist()) < NEEDS_SAMPLE:
+            if min(status.tolist()) <= HAS_LEADERS:
                 runs = (status <= HAS_LEADERS).nonzero()[0]
                 steps = max(_ENTRIES_A_VISIT // (self.rule.estimator.work * len(runs)), 1)
                 self._visit(self.batch.state, runs, steps)
                 if min(status.tolist()) >= NEEDS_SAMPLE:
                     return
-            if len(runs := (status == NEEDS_LEADERS).nonzero()[0]):
+            runs = (status == NEEDS_LEADERS).nonzero()[0]
+            if len(runs):
                 self.batch.update_leaders(runs)
                 status[runs] = HAS_LEADERS
             for run in (status == NEEDS_CHOICE).nonzero()[0].tolist():
                 self._choose_and_sample(run)
-            if len(runs := (status == PAUSED).nonzero()[0]):
+            runs = (status == PAUSED).nonzero()[0]
+            if len(runs):
                 self._resume(runs)
 
     def _choose_and_sample(self, run: int) -> None:
@@ -133,13 +141,16 @@ class PerSample:
 
     def _track_and_stop(self, run: int) -> int:
         """Solve for the optimal allocation afresh, and track it."""
-        model, state = self.model, self.batch.state
+        model = self.model
+        state = self.batch.state
         terms = model.comparisons.terms(np.arange(model.shape[0]), self.batch.leaders[run])
         covariate, _, c = np.nonzero(terms.used)
         terms = terms.select(terms.used)
         terms = terms._replace(claim=terms.claim + covariate * model.comparisons.slots)
         square = state.terms["square"][run, terms.claim, c]
-        terms, points, claims = terms.select(square > 0), state.points[run], state.claims[run]
+        terms = terms.select(square > 0)
+        points = state.points[run]
+        claims = state.claims[run]
         if square.any():
             counts, multipliers, low = cheapest_allocation(
                 model,
@@ -149,16 +160,19 @@ class PerSample:
                 square[square > 0],
                 _RESOLVE_ACCURACY,
             )
-            points["ratio"], claims["multiplier"] = counts[self.batch.design], 0.0
+            points["ratio"] = counts[self.batch.design]
+            claims["multiplier"] = 0.0
             claims["multiplier"][np.unique(terms.claim)] = multipliers / low
         return int(np.argmax(points["ratio"] / points["count"]))
 
     def _resume(self, runs: np.ndarray) -> None:
         """Take the notes that are due, end the runs that must end, and set the next pause."""
-        t, until = self.head["samples"][runs], np.full(len(runs), self.cap)
+        t = self.head["samples"][runs]
+        until = np.full(len(runs), self.cap)
         if self.record is not None:
             passed = np.searchsorted(self.record, t, "right")
-            if len(due := runs[self.record[passed - 1] == t]):
+            due = runs[self.record[passed - 1] == t]
+            if len(due):
                 for run, note in zip(due, self._note(due)):
                     self._notes[run].append(note)
             until = np.minimum(until, np.append(self.record, self.cap)[passed])
@@ -166,7 +180,8 @@ class PerSample:
             until = np.minimum(until, t + self._affordable(runs))
         if self.rule.kind == stopping.USERS:
             until = np.minimum(until, self._tabulate_threshold(t.max() + 1))
-        self.head["until"][runs], self.status[runs] = until, np.where(until > t, READY, CAPPED)
+        self.head["until"][runs] = until
+        self.status[runs] = np.where(until > t, READY, CAPPED)
 
     def _affordable(self, runs: np.ndarray) -> np.ndarray:
         """How many samples each run can take before its spend must be looked at again."""
@@ -187,7 +202,8 @@ class PerSample:
 
     def _stand(self, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each claim's evidence and threshold. Runs that are still starting get leaders first."""
-        if len(starting := runs[self.head["samples"][runs] < len(self.batch.design)]):
+        starting = runs[self.head["samples"][runs] < len(self.batch.design)]
+        if len(starting):
             self.batch.update_leaders(starting)
         self._visit(self.batch.state, runs, 0)
         claims = self.batch.state.claims
@@ -199,7 +215,8 @@ class PerSample:
 
     def _note(self, runs: np.ndarray) -> list[dict[str, Any]]:
         """A moment of each run's path."""
-        batch, shape = self.batch, (len(runs), *self.model.shape)
+        batch = self.batch
+        shape = (len(runs), *self.model.shape)
         evidence, threshold = self._stand(runs)
         with np.errstate(all="ignore"):
             ratio = np.fmax(evidence / np.maximum(threshold, 1e-300), 0)
@@ -240,7 +257,8 @@ class PerSample:
 
     def _claims_by_term(self) -> tuple[Terms, np.ndarray, np.ndarray]:
         """The first run's terms, each with its claim's evidence and threshold; else inf and 0."""
-        comparisons, rows = self.model.comparisons, np.arange(self.model.shape[0])
+        comparisons = self.model.comparisons
+        rows = np.arange(self.model.shape[0])
         evidence, threshold = self._stand(np.arange(1))
         terms = comparisons.terms(rows, self.batch.leaders[0])
         claim = np.where(terms.used, rows[:, None, None] * comparisons.slots + terms.claim, -1)

@@ -114,23 +114,39 @@ class InPieces:
         self.save()
 
     def _pieces(self, owed: np.ndarray) -> list[Piece]:
-        rounds, listed = self.state.rounds, np.zeros_like(owed)
+        """What is `owed`, cut into calls. A resumed round goes on with the pieces that it lacks."""
+        listed = np.zeros_like(owed)
         for pair, _, n in self.missing:
             listed[pair] += n
         if np.array_equal(listed, owed):
             return list(self.missing)
-        # If the list does not add up, rows were told by hand; then no used stream may come again.
-        skip = int(rounds.planned.max()) if self.missing else 0
-        least, wanted = (256, 8) if self.sampler.vectorized else (4, 64)
-        size = min(max(int(rounds.planned.sum()) // wanted, least), _LARGEST_PIECE)
-        planned, pieces = rounds.planned.tolist(), []
+
+        # If the list does not add up, rows were told by hand. No used stream may then come again,
+        # so the samples are numbered from past the end of the plan.
+        planned = self.state.rounds.planned
+        shift = int(planned.max()) if self.missing else 0
+        size = self._piece_size(int(planned.sum()))
+        pieces = []
         for pair in np.flatnonzero(owed).tolist():
-            told = planned[pair] - int(owed[pair])
-            edges = {*range(told, planned[pair], size), planned[pair]}
-            if rounds.model.paired:  # Arms that share a stream must be called with the same n.
-                first_arm = pair - pair % (n_arms := len(rounds.model.arms))
-                edges.update(
-                    n for n in planned[first_arm : first_arm + n_arms] if told < n < planned[pair]
-                )
-            pieces += [(pair, skip + a, b - a) for a, b in pairwise(sorted(edges))]
+            told = int(planned[pair] - owed[pair])
+            for first, end in pairwise(self._cuts(pair, told, size)):
+                pieces.append((pair, shift + first, end - first))
         return pieces
+
+    def _piece_size(self, round_size: int) -> int:
+        """Enough pieces to keep workers busy, but none so small that its call costs most."""
+        if self.sampler.vectorized:
+            return min(max(round_size // 8, 256), _LARGEST_PIECE)
+        return min(max(round_size // 64, 4), _LARGEST_PIECE)
+
+    def _cuts(self, pair: int, told: int, size: int) -> list[int]:
+        """The sample numbers at which a pair's pieces begin and end."""
+        rounds = self.state.rounds
+        end = int(rounds.planned[pair])
+        cuts = set(range(told, end, size))
+        cuts.add(end)
+        if rounds.model.paired:  # Arms that share a stream must be called with the same n.
+            covariate = pair // len(rounds.model.arms)
+            others_ends = rounds.planned.reshape(rounds.model.shape)[covariate].tolist()
+            cuts.update(n for n in others_ends if told < n < end)
+        return sorted(cuts)

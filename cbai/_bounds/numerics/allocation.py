@@ -36,8 +36,10 @@ def cheapest_allocation(
     `variance` is (pairs, metrics), of one sample, and `terms` are flat. A mean whose variance is 0
     is taken as known: the one sample that settles it is not among the counts.
     """
-    geometry, (names, claim) = model.geometry, np.unique(terms.claim, return_inverse=True)
-    spend, multipliers = np.zeros(model.n_pairs), np.zeros(len(names))
+    geometry = model.geometry
+    names, claim = np.unique(terms.claim, return_inverse=True)
+    spend = np.zeros(model.n_pairs)
+    multipliers = np.zeros(len(names))
     variance = variance * model.cost[:, None]  # of the mean that one unit of cost buys
     small = max(len(points), len(names)) <= _SMALL
     if geometry.tabular or (small and len(points) == len(geometry.basis)):
@@ -69,7 +71,8 @@ def _basis_program(
     model: Model, pairs: np.ndarray, chi: np.ndarray, claim: np.ndarray, small: bool
 ) -> tuple[np.ndarray, Program]:
     """The points that the terms use, and their program. A tabular one splits by covariate."""
-    term, pair = np.nonzero(chi)[0], pairs[chi > 0]
+    term = np.nonzero(chi)[0]
+    pair = pairs[chi > 0]
     group = np.arange(model.n_pairs) // len(model.arms) * model.geometry.tabular
     uses = np.bincount(pair, minlength=model.n_pairs)
     points = np.flatnonzero(uses)
@@ -95,7 +98,9 @@ def _solve_by_working_set(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Few points and claims matter at the optimum: solve on some, and add those left wanting."""
     claims = np.full(claim.max() + 1, claim.max() < _SMALL)
-    counts, multipliers, rough = points.astype(float), np.zeros(len(claims)), 0.1
+    counts = points.astype(float)
+    multipliers = np.zeros(len(claims))
+    rough = 0.1
     if not claims.all():
         _admit(claims, 1 / np.bincount(claim, 1 / fit.spread(counts)), 0.0, _SMALL // 2)
     while True:
@@ -110,8 +115,10 @@ def _solve_by_working_set(
         shortfall = 1 / np.bincount(claim, strength)
         slopes = fit.restrict(slice(None), held).slopes(counts)
         demand = (multipliers[claim] * strength**2)[held] @ slopes
-        high, low = counts * shortfall.max(), multipliers / demand.max()
-        gap, most = high.sum() / low.sum() - 1, max(_SMALL // 2, len(block) // 4)
+        high = counts * shortfall.max()
+        low = multipliers / demand.max()
+        gap = high.sum() / low.sum() - 1
+        most = max(_SMALL // 2, len(block) // 4)
         added = _admit(points, demand, 1.0, most) + _admit(claims, shortfall, 1.0, most)
         if gap <= accuracy or (not added and rough <= accuracy / 2):
             return high, low

@@ -13,8 +13,10 @@ def rough_counts(points: np.ndarray, chi: np.ndarray, price: np.ndarray) -> np.n
     do not affect each other.
     """
     used, at = np.unique(points, return_inverse=True)
-    at, counts = at.reshape(points.shape), np.zeros(len(price))
-    priced, multipliers = chi / price[points], np.ones(len(chi))
+    at = at.reshape(points.shape)
+    counts = np.zeros(len(price))
+    priced = chi / price[points]
+    multipliers = np.ones(len(chi))
     for _ in range(_PASSES):
         root = np.sqrt(np.bincount(at.ravel(), (multipliers[:, None] * priced).ravel(), len(used)))
         load = np.einsum("kw,kw->k", chi, 1 / np.maximum(root, 1e-150)[at])

@@ -53,13 +53,15 @@ class Regression(NamedTuple):
         """By metric: which terms it has, their vectors where Λ = I, and the map to there."""
         from scipy.linalg.lapack import dgeqrf, dtrtri
 
-        upper, used = np.tri(self.vectors.shape[1]).T, counts > 0
+        upper = np.tri(self.vectors.shape[1]).T
+        used = counts > 0
         for metric, weighted in enumerate(self.rows[:, used] * np.sqrt(counts[used, None])):
             # Filling the idle directions makes Λ invertible, and leaves other contrasts alone.
             filling = self.idle[metric] * (np.abs(weighted).max(initial=0) or 1)
             filled = np.concatenate([weighted, filling])
             # QR, unlike Cholesky, survives the singular limit of an optimal design.
-            root, own = dtrtri(dgeqrf(filled)[0][: len(upper)] * upper)[0], self.metric == metric
+            root = dtrtri(dgeqrf(filled)[0][: len(upper)] * upper)[0]
+            own = self.metric == metric
             yield own, self.vectors[own] @ root, root
 
     def spread(self, counts: np.ndarray) -> np.ndarray:
@@ -81,13 +83,17 @@ def regression(
     geometry: Geometry, points: np.ndarray, variance: np.ndarray, terms: Terms
 ) -> Regression:
     """The terms of a problem with features, as samples at `points` estimate them."""
-    features, noise = geometry.coordinates[points], variance[points].T
-    vectors, size = geometry.vectors(terms), features.shape[1]
+    features = geometry.coordinates[points]
+    noise = variance[points].T
+    vectors = geometry.vectors(terms)
+    size = features.shape[1]
     rows = features / np.sqrt(np.where(noise > 0, noise, np.inf))[..., None]
     idle = np.zeros((len(noise), size, size))
     for metric in np.flatnonzero((noise == 0).any(axis=1)):
-        unknown, own = blind_projector(features[noise[metric] == 0]), terms.metric == metric
-        rows[metric], idle[metric] = rows[metric] @ unknown, np.eye(size) - unknown
+        unknown = blind_projector(features[noise[metric] == 0])
+        own = terms.metric == metric
+        rows[metric] = rows[metric] @ unknown
+        idle[metric] = np.eye(size) - unknown
         vectors[own] = vectors[own] @ unknown * _reaches_into(vectors[own], unknown)[:, None]
     return Regression(rows, idle, vectors, terms.metric)
 
@@ -101,7 +107,8 @@ def contrast_variances(
         with np.errstate(divide="ignore"):
             return (chi / np.where(chi > 0, counts[pairs], 1)).sum(axis=1)
     design = geometry.design
-    fit, unreached = regression(geometry, design, variance, terms), np.zeros(len(terms.claim), bool)
+    fit = regression(geometry, design, variance, terms)
+    unreached = np.zeros(len(terms.claim), bool)
     for metric, noise in enumerate(variance[design].T):
         blind = blind_projector(geometry.coordinates[design[(counts[design] > 0) | (noise == 0)]])
         fit.idle[metric] += blind

@@ -33,7 +33,8 @@ def expand_on_basis(chi: Matrix, counts: np.ndarray) -> Expansion:
 
 
 def expand_regression(fit: Regression, counts: np.ndarray) -> Expansion:
-    loadings, by_metric = np.empty((len(fit.metric), len(counts))), []
+    loadings = np.empty((len(fit.metric), len(counts)))
+    by_metric = []
     for rows, (own, vectors, root) in zip(fit.rows, fit.whiten(counts)):
         columns = (rows @ root).T * np.sqrt(counts)
         loadings[own] = vectors @ columns
@@ -49,7 +50,9 @@ def solve(program: Program, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
     """Counts that prove every claim, and multipliers whose sum no such counts can go below."""
     expand, claim, block = program
     n = len(block) - claim.max() - 1
-    of_point, of_claim, size = block[:n], block[n:], np.bincount(block)
+    of_point = block[:n]
+    of_claim = block[n:]
+    size = np.bincount(block)
 
     def largest(blocks: np.ndarray, values: np.ndarray) -> np.ndarray:
         found = np.zeros(len(size))
@@ -62,7 +65,8 @@ def solve(program: Program, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
     start = largest(of_claim, 2 / value)[block]
     # The counts, then each claim's slack in log Γ >= 0. `dual` holds their multipliers.
     primal = np.concatenate([start[:n], np.log(start[n:] * value)])
-    dual, length = start / primal, np.ones(len(size))
+    dual = start / primal
+    length = np.ones(len(size))
     for _ in range(_MOST_ITERATIONS):
         parts, bend = expand(primal[:n])
         strength = 1 / parts.sum(axis=1)
@@ -101,7 +105,8 @@ def _direction(
 ) -> np.ndarray:
     """The relative change in `primal` that leads to slack = margin and primal × dual = target."""
     n = slope.shape[1]
-    slack, excess = primal[n:], margin - primal[n:]
+    slack = primal[n:]
+    excess = margin - primal[n:]
     # Of the two parts, the first is the logarithm's curvature and the second the barrier's.
     system = hessian + _gram(slope, dual[n:] + dual[n:] / slack)
     # The small ridge keeps twin points from making the system singular.

@@ -138,7 +138,8 @@ def draw_claim(run: Run) -> int:
     n_positive = 0
     for k in range(len(run.claims)):
         n_positive += run.claims[k].multiplier > 0
-    drawn, to_pass = 0, draw(run, n_positive)
+    drawn = 0
+    to_pass = draw(run, n_positive)
     for k in range(len(run.claims)):
         to_pass -= run.claims[k].multiplier > 0
         drawn += to_pass >= 0

@@ -124,14 +124,16 @@ class OnLargerDesign(NamedTuple):
                 gain[j] *= surprise * design.inverse_sigma[m, h] * shrink
             for own in design.stretches:
                 if own.block == block:
-                    first, end = own.first_pair, own.end_pair
+                    first = own.first_pair
+                    end = own.end_pair
                     matrices.add_products(gain, design.features[m], first, end, fit.fitted[m])
 
     def find_variances(self) -> None:
         fit = self.fit
         for own in self.design.stretches:
             if self.head.first_claim <= own.first_claim < self.head.end_claim:
-                first, end = own.first_claim, own.end_claim
+                first = own.first_claim
+                end = own.end_claim
                 for m in range(len(fit.variances)):
                     covariance = fit.covariance[m, own.block]
                     variances = fit.variances[m]
@@ -197,14 +199,16 @@ class OnLargerDesign(NamedTuple):
                 room.by_claim[k] = self.claims[k].multiplier * fit.scales[m, k]
             matrices.clear_all(room.by_block)
             for own in self.design.stretches:
-                first, end = own.first_claim, own.end_claim
+                first = own.first_claim
+                end = own.end_claim
                 middle = room.by_block[own.block]
                 matrices.add_outer_products(room.by_claim, fit.vectors[m], first, end, middle)
             for block in range(len(room.by_block)):
                 matrices.sandwich(fit.covariance[m, block], room.by_block[block], room.matrix)
                 _add_ridge(room.by_block[block])
             for own in self.design.stretches:
-                first, end = own.first_point, own.end_point
+                first = own.first_point
+                end = own.end_point
                 form = room.by_block[own.block]
                 matrices.add_quadratic_forms(form, self.design.rows[m], first, end, room.by_point)
         for h in range(len(self.points)):
@@ -221,14 +225,16 @@ class OnLargerDesign(NamedTuple):
         for m in range(len(fit.scales)):
             matrices.clear_all(room.by_block)
             for own in self.design.stretches:
-                first, end = own.first_point, own.end_point
+                first = own.first_point
+                end = own.end_point
                 middle = room.by_block[own.block]
                 matrices.add_outer_products(room.by_point, self.design.rows[m], first, end, middle)
             for block in range(len(room.by_block)):
                 matrices.sandwich(fit.covariance[m, block], room.by_block[block], room.matrix)
             matrices.clear(room.by_claim, 0, len(self.claims))
             for own in self.design.stretches:
-                first, end = own.first_claim, own.end_claim
+                first = own.first_claim
+                end = own.end_claim
                 form = room.by_block[own.block]
                 matrices.add_quadratic_forms(form, fit.vectors[m], first, end, room.by_claim)
             for k in range(len(self.claims)):
@@ -256,7 +262,8 @@ def _find_loadings(run: OnLargerDesign, k: int, m: int) -> None:
     matrices.clear(run.room.by_point, 0, len(run.points))
     for own in run.design.stretches:
         if own.block == block:
-            first, end = own.first_point, own.end_point
+            first = own.first_point
+            end = own.end_point
             matrices.add_products(y, run.design.rows[m], first, end, run.room.by_point)
 
 
