@@ -74,19 +74,21 @@ class Units(NamedTuple):
             return text
         return f"{text} point" if text.lstrip("+-") == "1" else f"{text} points"
 
-    def estimate(self, interval: Interval, change: bool = False) -> str:
-        value, low, high = interval
-        if math.isnan(value):
-            return "no data"
+    def bounds(self, interval: Interval, change: bool = False) -> str:
+        _, low, high = interval
         if low == high:
-            bounds = "exact"
-        elif not high - low < math.inf:
-            bounds = "no bounds yet"
-        elif change:
-            bounds = f"{self._number(low, '+')} to {self._number(high, '+')}"
-        else:
-            bounds = f"{self.level(low)} to {self.level(high)}"
-        return f"{self.change(value) if change else self.level(value)} ({bounds})"
+            return "exact"
+        if not high - low < math.inf:
+            return "no bounds yet"
+        if change:
+            return f"{self._number(low, '+')} to {self._number(high, '+')}"
+        return f"{self.level(low)} to {self.level(high)}"
+
+    def estimate(self, interval: Interval, change: bool = False) -> str:
+        if math.isnan(interval[0]):
+            return "no data"
+        value = self.change(interval[0]) if change else self.level(interval[0])
+        return f"{value} ({self.bounds(interval, change)})"
 
     def exactly(self) -> "Units":
         """For a number that was given and not estimated."""

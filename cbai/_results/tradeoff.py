@@ -22,7 +22,7 @@ _FEWEST_CONTENDERS = 6
 
 
 class _Point(NamedTuple):
-    arm: int
+    style: int  # which colour and marker
     x: Interval
     y: Interval
     status: str
@@ -58,8 +58,6 @@ def plot_tradeoff(
     >>> cbai.plot_tradeoff(cbai.example("stroke_trial"), "fibrillation").get_title()
     'fibrillation: no aspirin + low heparin'
     """
-    from matplotlib.ticker import PercentFormatter
-
     require_type("source", source, Result, Instance)
     problem = source.problem
     model = groups_of(source).model if isinstance(source, Result) else model_of(problem)
@@ -82,15 +80,23 @@ def plot_tradeoff(
         title = f"{isolated(covariate_name(problem, covariate) or 'Answer')}: {said}"
     for axis, shown in ((ax.xaxis, metric), (ax.yaxis, problem.objective)):
         if shown is not None and is_rate(model, shown):
-            axis.set_major_formatter(PercentFormatter(xmax=1))
+            axis.set_major_formatter(_in_percent)
     better = "higher" if problem.minimize is None else "lower"
     ax.set_title(as_label(title))
     ax.set_ylabel(as_label(f"{problem.objective} ({better} is better)"))
     return ax
 
 
+def _in_percent(value: float, _position: int) -> str:
+    return f"{round(100 * value, 10):g}%"
+
+
 def _exact(value: float) -> Interval:
     return Interval(value, value, value)
+
+
+def _if_bounded(interval: Interval) -> Interval:
+    return interval if np.isfinite(interval).all() else _exact(interval.estimate)
 
 
 def _draw_instance(ax: "Axes", instance: Instance, j: int, limits: list[Limit]) -> None:
@@ -117,9 +123,14 @@ def _draw_result(ax: "Axes", group: Group, objective: str, limits: list[Limit]) 
     limits = _on_one_footing(group, limits, control)
     contenders = sorted(_contenders(group), key=lambda arm: arm.position)
     points = [_point(arm, objective, limits, control) for arm in contenders]
-    names = [arm.label for arm in contenders]
-    handles = _draw_arms(ax, points, names, limits, control)
     labels = [f"{isolated(arm.label)} ({arm.status})" for arm in contenders]
+    if len(group.arms) > MOST_NAMED:
+        # Their own colours would repeat, and lines right across the plot would hide them.
+        for at, point in enumerate(points):
+            if not np.isfinite([point.x, point.y]).all():
+                labels[at] += ", lacks a bound"
+            points[at] = _Point(at, _if_bounded(point.x), _if_bounded(point.y), point.status)
+    handles = _draw_arms(ax, points, [arm.label for arm in contenders], limits, control)
 
     drawn = {arm.position for arm in contenders}
     rest = [_point(a, objective, limits, control) for a in group.arms if a.position not in drawn]
@@ -201,18 +212,18 @@ def _draw_arms(
 
 
 def _draw_arm(ax: "Axes", point: _Point) -> Any:
-    """A direction without bounds is dotted, while the arm is open."""
-    arm, x, y, status = point
-    color = COLORS[arm % len(COLORS)]
-    marker = MARKERS[arm % len(MARKERS)]
+    """A direction without bounds is dotted."""
+    style, x, y, status = point
+    color = COLORS[style % len(COLORS)]
+    marker = MARKERS[style % len(MARKERS)]
     if np.isfinite(x.estimate + y.estimate):
         if np.isfinite(x).all():
             ax.plot([x.low, x.high], [y.estimate] * 2, color=color, lw=1, alpha=0.7)
-        elif status == "open":
+        else:
             ax.axhline(y.estimate, color=color, lw=0.7, ls=":")
         if np.isfinite(y).all():
             ax.plot([x.estimate] * 2, [y.low, y.high], color=color, lw=1, alpha=0.7)
-        elif status == "open":
+        else:
             ax.axvline(x.estimate, color=color, lw=0.7, ls=":")
     if status == "best":
         ax.plot(x.estimate, y.estimate, "o", ms=17, mfc="none", mec="black", mew=1.3, zorder=4)

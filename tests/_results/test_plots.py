@@ -84,3 +84,11 @@ def test_of_many_arms_the_contenders_are_framed_and_the_rest_draw_no_bounds():
     assert 9 < bottom < 9.7 and 10 < top < 11
     assert not [line for line in ax.lines if line.get_linestyle() == ":"]
     assert ax.get_legend().get_texts()[-1].get_text() == "102 more arms, 0 in view"
+
+
+def test_many_arms_without_bounds_are_not_crossed_by_lines():
+    rows = {"arm": [*range(108)] * 2, "f": np.arange(216), "g": np.sqrt(np.arange(216))}
+    problem = cbai.Problem(range(108), maximize="f", constraints=["g <= 20"])
+    ax = cbai.plot_tradeoff(told(problem, pd.DataFrame(rows)).result())
+    assert not [line for line in ax.lines if line.get_linestyle() == ":"]
+    assert ax.get_legend().get_texts()[0].get_text() == "96 (open), lacks a bound"
