@@ -23,16 +23,19 @@ function letPicturesGrow() {
   }
 }
 
-/* From the keyboard, a slider is otherwise dozens of links and folds away. */
-function linkToSliders() {
+/* From the keyboard, a slider or the live figure is otherwise dozens of links and folds away. */
+function linkToControls() {
   const toContent = document.getElementById("pst-skip-link");
-  const links = [...document.querySelectorAll(".cbai-slider input")].map((slider, at) => {
-    slider.id = `slider-${at + 1}`;
-    const name = slider.parentElement.firstChild.textContent;
+  const controls = document.querySelectorAll(".cbai-slider input, [class*=tag_playground-] figure");
+  const links = [...controls].map((control, at) => {
+    control.id ||= `control-${at + 1}`;
+    let name = "live figure";
+    if (control.matches("input")) name = `slider: ${control.parentElement.firstChild.textContent.trim()}`;
+    else control.tabIndex = -1; // It can then take the focus from a link.
     const box = toContent.cloneNode(true);
     box.removeAttribute("id");
-    box.querySelector("a").href = `#${slider.id}`;
-    box.querySelector("a").textContent = `Skip to the slider: ${name.trim()}`;
+    box.querySelector("a").href = `#${control.id}`;
+    box.querySelector("a").textContent = `Skip to the ${name}`;
     return box;
   });
   toContent.after(...links);
@@ -82,15 +85,18 @@ function stackOnceCut(table, formulas) {
   for (const box of [table, ...formulas]) observer.observe(box);
 }
 
-/* A phone shows no scrollbar, so a table that is cut between two columns would look complete. */
-function sayWhichTablesScroll() {
-  for (const table of tables("table")) {
-    let box = table;
+/* A phone shows no scrollbar, so a table, an output or code that is cut would look complete. */
+function sayWhatScrolls() {
+  const boxes = new Set();
+  for (const content of document.querySelectorAll("article :is(table, pre):not(.playground *)")) {
+    let box = content;
     while (box.tagName != "ARTICLE" && getComputedStyle(box).overflowX != "auto") box = box.parentElement;
-    if (box.tagName == "ARTICLE" || box.previousElementSibling?.matches(".scroll-cue")) continue;
+    if (box.tagName == "ARTICLE" || boxes.has(box)) continue;
+    boxes.add(box);
     const cue = Object.assign(document.createElement("p"), {
       className: "scroll-cue",
-      textContent: "Scroll sideways for more columns →",
+      textContent: "Scroll sideways for more →",
+      hidden: true,
     });
     const update = () => {
       const beyond = box.scrollWidth - box.clientWidth;
@@ -101,7 +107,7 @@ function sayWhichTablesScroll() {
     box.addEventListener("scroll", update);
     const sizes = new ResizeObserver(update);
     sizes.observe(box);
-    sizes.observe(table);
+    sizes.observe(content);
   }
 }
 
@@ -121,11 +127,11 @@ function themeReports() {
 const tasks = [
   closeDrawersOnChoice,
   letPicturesGrow,
-  linkToSliders,
+  linkToControls,
   nameFolds,
   labelCellsOfProse,
-  sayWhichTablesScroll,
   themeReports,
+  sayWhatScrolls,
 ];
 for (const task of tasks) {
   document.addEventListener("DOMContentLoaded", task);

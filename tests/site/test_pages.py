@@ -42,17 +42,20 @@ CUT_FORMULAS = """formulas => formulas.filter(formula => {
     || [...formula.querySelectorAll('mjx-container')].some(e => e.scrollWidth > e.clientWidth + 1)
     }).map(formula => formula.id || formula.textContent.slice(0, 80))"""
 SMALLEST_FONT = "all => Math.min(99, ...all.map(e => parseFloat(getComputedStyle(e).fontSize)))"
-# Tables that hide a column and do not say so, or that say so and hide none.
-MISLEADING_TABLES = """tables => tables.filter(table => {
-    const right = e => e.getBoundingClientRect().right;
-    const edge = Math.max(...[...table.querySelectorAll('th, td')].map(right));
-    let box = table;
+# Tables, outputs and code that are cut and do not say so, or that say so and are whole.
+MISLEADING = """contents => contents.filter(content => {
+    if (!content.checkVisibility()) return false;
+    const all = document.createRange();
+    all.selectNodeContents(content);
+    let box = content;
     while (box.tagName != 'ARTICLE' && getComputedStyle(box).overflowX == 'visible')
         box = box.parentElement;
     const above = box.previousElementSibling;
-    const says = !!above?.checkVisibility() && above.textContent.startsWith('Scroll sideways');
-    return says ? box.scrollWidth <= box.clientWidth : edge > right(box) + 2
-    }).map(table => table.textContent.trim().slice(0, 80))"""
+    if (above?.checkVisibility() && above.textContent.startsWith('Scroll sideways'))
+        return box.scrollWidth <= box.clientWidth;
+    return box.scrollWidth > box.clientWidth + 2
+        && all.getBoundingClientRect().right > box.getBoundingClientRect().right + 2
+    }).map(content => content.textContent.trim().slice(0, 80))"""
 # Where the row of names is hidden, each cell must show its own.
 NAMELESS_CELLS = """cells => cells.filter(cell => {
     const name = cell.closest('table').tHead?.rows[0].cells[cell.cellIndex];
@@ -93,9 +96,9 @@ def phone(page):
     yield from unfolded(page, PHONE)
 
 
-def assert_tables_show_every_column_or_say_that_they_scroll(page):
+def assert_what_is_cut_says_so(page):
     page.evaluate(NEXT_FRAME)
-    assert page.locator("article table:visible").evaluate_all(MISLEADING_TABLES) == []
+    assert page.locator("article :is(table, pre)").evaluate_all(MISLEADING) == []
     assert page.locator("article table.table td").evaluate_all(NAMELESS_CELLS) == []
 
 
@@ -131,13 +134,14 @@ def test_the_tab_key_passes_over_formulas(page):
     assert page.locator("article .math, article mjx-container").evaluate_all(stops) == 0
 
 
-def test_a_slider_is_a_few_keys_from_the_top_of_the_page(page):
-    for at, slider in enumerate(page.locator(".cbai-slider input").all()):
-        page.get_by_role("link", name="Skip to main content").focus()
+def test_a_slider_or_the_live_figure_is_a_few_keys_from_the_top_of_the_page(page):
+    controls = page.locator(".cbai-slider input, figure:has(.playground)")
+    for at, control in enumerate(controls.all()):
+        page.locator("#pst-skip-link a").focus()
         for key in ["Tab"] * (at + 1) + ["Enter"]:
             page.keyboard.press(key)
-        expect(slider).to_be_focused()
-        expect(slider).to_be_in_viewport()
+        expect(control).to_be_focused()
+        expect(control).to_be_in_viewport()
 
 
 def test_code_needs_no_scrolling_at_a_desk(desk):
@@ -165,12 +169,12 @@ def test_every_picture_loads_and_is_described(page):
     assert page.locator("article img").evaluate_all(faulty) == []
 
 
-def test_no_table_hides_a_column_at_a_desk(desk):
-    assert_tables_show_every_column_or_say_that_they_scroll(desk)
+def test_no_table_or_output_hides_a_column_at_a_desk(desk):
+    assert_what_is_cut_says_so(desk)
 
 
-def test_no_table_hides_a_column_on_a_phone(phone):
-    assert_tables_show_every_column_or_say_that_they_scroll(phone)
+def test_no_table_or_output_hides_a_column_on_a_phone(phone):
+    assert_what_is_cut_says_so(phone)
 
 
 def test_every_formula_is_whole_and_legible_on_a_phone(phone):

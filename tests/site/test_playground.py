@@ -78,6 +78,14 @@ def centre(page, name):
     return np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
 
 
+def swipe(page, start, end, steps=5):
+    screen = page.context.new_cdp_session(page)
+    for at, (x, y) in enumerate(np.linspace(start, end, steps + 1)):
+        kind = "touchMove" if at else "touchStart"
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y}]})
+    screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
 def show_the_planes(page):
     page.locator(".planes").evaluate(
         "e => e.scrollIntoView({block: 'center', behavior: 'instant'})"
@@ -141,6 +149,7 @@ def test_the_keyboard_reaches_a_tie_and_the_limit_and_is_told_why_they_are_hard(
     expect(page.locator(":focus")).to_have_attribute("aria-valuetext", "relief 2.6, harm 0.8")
     expect(status).to_contain_text("H* is infinite, because dose 3 at age 30 ties with dose 2")
     assert text(page, "headline") == ["H* = ∞"]
+    assert text(page, "tables tbody th")[:3] == ["dose 1: worse", "dose 2: safe", "dose 3: tied"]
 
     page.keyboard.press("Shift+ArrowDown")
     first["means"][0][1]["f"] = 2.1
@@ -149,37 +158,51 @@ def test_the_keyboard_reaches_a_tie_and_the_limit_and_is_told_why_they_are_hard(
     for key in ["Shift+ArrowLeft", "ArrowLeft", "ArrowLeft"]:
         handle(page, "limit on harm").press(key)
     expect(status).to_contain_text("dose 3 at age 30 is exactly on the limit")
+    assert text(page, "tables tbody th")[2] == "dose 3: on the limit"
 
 
 def test_a_finger_drags_an_arm_on_a_small_dark_phone_and_elsewhere_scrolls(browser):
     phone = {"viewport": SMALL_PHONE, "has_touch": True, "color_scheme": "dark"}
     with opened(browser, "whole", **phone) as page:
-        screen = page.context.new_cdp_session(page)
-
-        def swipe(start, end):
-            for at, (x, y) in enumerate(np.linspace(start, end, 6)):
-                kind = "touchMove" if at else "touchStart"
-                touch = {"type": kind, "touchPoints": [{"x": x, "y": y}]}
-                screen.send("Input.dispatchTouchEvent", touch)
-            screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-
         show_the_planes(page)
         scrolled = page.evaluate("scrollY")
         start, best = centre(page, "dose 1 at age 30"), centre(page, "dose 3 at age 30")
-        swipe(start, [start[0], best[1] + 3])  # A finger need not be exact.
+        swipe(page, start, [start[0], best[1] + 3])  # A finger need not be exact.
         expect(page.locator(".message")).to_contain_text("dose 3 at age 30 ties with dose 1")
         assert page.evaluate("scrollY") == scrolled
         press(page, "Restore doses")
         show_the_planes(page)
-        swipe(centre(page, "limit"), centre(page, "limit") + [60, 0])
+        swipe(page, centre(page, "limit"), centre(page, "limit") + [60, 0])
         expect(page.locator(".plane-title b").first).to_have_text("dose 4 is best")
         assert_fits(page)
 
         ink = page.locator(".arm-name").first.evaluate("e => getComputedStyle(e).fill")
         assert min(map(int, re.findall(r"\d+", ink))) > 180
         empty = centre(page, "dose 1 at age 60") + [50, 20]
-        swipe(empty, empty - [0, 120])
+        swipe(page, empty, empty - [0, 120])
         assert page.evaluate("scrollY") > scrolled
+
+
+def test_a_swipe_from_the_limit_scrolls_and_keeps_the_run(browser):
+    with opened(browser, "whole", viewport={"width": 390, "height": 800}, has_touch=True) as page:
+        press(page, "Step")
+        show_the_planes(page)
+        scrolled = page.evaluate("scrollY")
+        start = centre(page, "limit") + [0, 70]  # No arm is near.
+        swipe(page, start, start + [40, -150], steps=15)  # A thumb does not go straight up.
+        assert page.evaluate("scrollY") > scrolled
+        assert handle(page, "limit").get_attribute("aria-valuenow") == "2"
+        assert text(page, "headline") == ["1 sample"]
+
+
+def test_after_going_back_the_figure_shows_the_shares_that_are_chosen(browser, first):
+    with opened(browser, "whole") as page:
+        page.get_by_role("radio", name="Equal shares").check()
+        page.locator("article a[href='reference/notation.html']").first.press("Enter")
+        page.wait_for_url("**/notation.html")
+        page.go_back()
+        shows_equal_shares = len(set(column(page, 1))) == 1
+        assert page.get_by_role("radio", name="Equal shares").is_checked() == shows_equal_shares
 
 
 def assert_fits(page):
@@ -207,8 +230,11 @@ def test_a_run_can_be_stepped_paused_finished_and_reset(page, first):
     page.clock.run_for(20_000)
     outcomes = re.findall(r"stopped after ([\d,]+) samples", text(page, "message")[0])
     assert [int(taken.replace(",", "")) for taken in outcomes] == samples(page)
-    for number, taken in zip([2, 3], samples(page)):
-        assert column(page, number).min() > np.log((1 + np.log(taken)) / 0.05) - 0.05
+    for rule, taken in reversed(list(zip(["dsr", "Uniform"], samples(page)))):
+        page.get_by_role("radio", name=rule).press("Space")
+        assert column(page, 3).min() > np.log((1 + np.log(taken)) / 0.05) - 0.05
+    [footnote] = text(page, "footnote")
+    assert "stop at the heuristic threshold" in footnote and "default is the proven" in footnote
 
     press(page, "Run")
     page.clock.run_for(1500)
@@ -259,12 +285,15 @@ def test_chapter_4_closes_the_bracket(browser, first):
     truth = in_package(first)
     chi, weights, bound = cbai.chi(truth), np.full(8, 1 / 8), cbai.surrogate_bound(truth)
     with opened(browser, "dual", viewport=SMALL_PHONE) as page:
-        for button in ["Equal weights", "Improve", "Improve"]:
-            press(page, button)
+        for presses in range(3):
+            press(page, "Improve")  # The figure opens at the best weights, so the first restarts.
+            assert ("starts again" in text(page, "message")[0]) == (presses == 0)
             costs = 2 * chi @ (1 / cbai.dual_weights(weights, chi))
             bracket = [2 * cbai.dual_objective(weights, chi) ** 2, costs.max()]
             assert [*map(float, text(page, "lane-value"))] == pytest.approx(bracket, rel=0.005)
             weights = weights * costs / (weights @ costs)
+        press(page, "Equal weights")
+        assert set(column(page, 1)) == {0.13}
         press(page, "Best weights")
         assert text(page, "lane-value") == [f"{bound.value:.1f}"] * 2
         assert_fits(page)
@@ -273,13 +302,19 @@ def test_chapter_4_closes_the_bracket(browser, first):
         assert text(page, "headline") == ["U* = ∞"]
 
 
-def test_chapter_5_is_ready_to_run(browser):
+def test_chapter_5_runs_and_shows_the_numbers_of_the_chosen_rule(browser):
     with opened(browser, "run", viewport=SMALL_PHONE, reduced_motion="reduce") as page:
         assert samples(page) == [0, 0]
         press(page, "Run")
         page.clock.run_for(4000)
         assert page.locator(".playground .estimate").count() == 8
         assert_fits(page)
+        of_dsr = column(page, 3)
+        assert column(page, 1).sum() == samples(page)[0] and np.ptp(column(page, 1)) > 1
+        page.get_by_role("radio", name="Uniform").press("Space")
+        assert column(page, 1).sum() == samples(page)[1] and np.ptp(column(page, 1)) <= 1
+        assert set(text(page, "tables td:nth-of-type(2)")) == {"–"}  # It has no weights.
+        assert (column(page, 3) != of_dsr).any()
         press(page, "Reset")
         assert samples(page) == [0, 0]
 

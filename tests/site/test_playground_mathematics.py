@@ -164,6 +164,7 @@ def test_a_rule_takes_as_many_samples_as_in_the_package(page, rule):
     instance = in_figure([[3, 1.8, 4, 1.8], [0, 1, 2, 3]], [[1, 0, 3, 3], [3, 3.5, 4, 4]], 2)
     seeds = np.random.default_rng(0).random((600, 9)).tolist()
     ours = np.array(page.evaluate(STOPPING_TIMES, [rule, instance, seeds]))
-    theirs = cbai.simulate(in_package(instance), rule.lower(), 0.05, 3000, rng=0).samples
+    truth = in_package(instance)
+    theirs = cbai.simulate(truth, rule.lower(), 0.05, 3000, threshold="heuristic", rng=0).samples
     allowed = 3.5 * np.hypot(ours.std() / np.sqrt(len(ours)), theirs.sem())
     assert abs(ours.mean() - theirs.mean()) < allowed < 0.07 * theirs.mean()

@@ -39,14 +39,15 @@ def search(page, query):
         ("surrogate", ["03_surrogate"]),
         ("latency", ["guarantees", "16_ab_test"]),
         ("p95", ["guarantees", "16_ab_test"]),
+        ("SRM", ["guarantees", "16_ab_test"]),
+        ("daily totals", ["files"]),
     ],
 )
 def test_the_page_meant_comes_first_with_the_words_in_its_title_or_excerpt(page, query, meant):
     results = search(page, query)
     assert results and results[0]["page"] in meant, [result["title"] for result in results]
-    assert (
-        re.findall(r"\w+", query)[-1][:6] in (results[0]["title"] + results[0]["excerpt"]).lower()
-    )
+    last_word = re.findall(r"\w+", query.lower())[-1]
+    assert last_word[:6] in (results[0]["title"] + results[0]["excerpt"]).lower()
 
 
 def test_a_functions_name_leads_to_its_documentation(page):

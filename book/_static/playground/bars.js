@@ -11,6 +11,8 @@
       this.lanes = [0, 1].map((at) => {
         const radio = html("input", { type: "radio", name: `playground-${view}` });
         radio.checked = at === 0;
+        // After Back the figure starts afresh, so the browser must not put the old choice back.
+        radio.autocomplete = "off";
         radio.addEventListener("change", () => choose(at));
         const parts = instance.means.flatMap((arms, j) =>
           arms.map((_, i) => {

@@ -7,6 +7,7 @@
   const SPAN = 4; // Both axes run from 0 to this.
   const STEPS = 20; // to a unit. Positions lie on this grid, so that an exact tie can be reached.
   const MARGIN = { left: 30, right: 8, top: 12, bottom: 34 };
+  const SIDEWAYS = 10; // Pixels that a finger must go before it takes the limit along.
   const KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
 
   const onGrid = (value) => Math.min(SPAN, Math.max(0, Math.round(value * STEPS) / STEPS));
@@ -111,11 +112,18 @@
       const attract = (value, targets, pixels) =>
         targets.find((target) => Math.abs(target - value) * pixels < reach) ?? value;
 
+      // A finger on the limit may mean to scroll, and the browser says so only after a few moves.
+      let isDragging = arm !== null || down.pointerType === "mouse";
+
       handle.setPointerCapture(down.pointerId);
       handle.onpointermove = (event) => {
         if (event.pointerId !== down.pointerId) return;
-        const g = start.g + (event.clientX - down.clientX) / this.perG;
-        const f = start.f - (event.clientY - down.clientY) / this.perF;
+        const right = event.clientX - down.clientX;
+        const up = down.clientY - event.clientY;
+        if (Math.abs(right) > Math.max(SIDEWAYS, 2 * Math.abs(up))) isDragging = true;
+        if (!isDragging) return;
+        const g = start.g + right / this.perG;
+        const f = start.f + up / this.perF;
         this.move(arm, attract(g, gs, this.perG), attract(f, fs, this.perF));
       };
       handle.onpointerup = handle.onpointercancel = () => (handle.onpointermove = null);

@@ -15,6 +15,9 @@
   const LIMIT = 2;
   const DELTA = 0.05;
   const MOST_SAMPLES = 200_000; // At a tie a run might never end.
+  const THRESHOLD_NOTE =
+    "To keep a run short, both rules stop at the heuristic threshold, which has no proof. " +
+    "The package's default is the proven threshold, which takes more samples.";
 
   /* A run starts slowly enough to follow and gathers speed, so a hard instance ends soon too. */
   const samplesPerSecond = (samples) => 8 + 0.4 * samples;
@@ -83,6 +86,7 @@
         html("div", { class: "status", role: "status" }, this.summary, this.message),
         html("div", { class: "tables" }, ...this.tables.map((table) => table.node)),
       );
+      if (this.runButton) this.node.append(html("div", { class: "footnote" }, THRESHOLD_NOTE));
     }
 
     buttons() {
@@ -99,9 +103,12 @@
       if (state.view === "bound") return [restore];
       if (state.view === "dual") {
         // From the best weights there is nothing to improve, so "Improve" starts from equal ones.
+        const improve = () => {
+          state.improvements = state.improvements === null ? 0 : state.improvements + 1;
+        };
         return [
           button("Equal weights", () => (state.improvements = 0)),
-          button("Improve", () => (state.improvements = (state.improvements ?? 0) + 1), "primary"),
+          button("Improve", improve, "primary"),
           button("Best weights", () => (state.improvements = null)),
           restore,
         ];

@@ -69,7 +69,7 @@
       if (this.latest.length > KEPT_SAMPLES) this.latest.shift();
     }
 
-    /* The heuristic threshold. */
+    /* The package's threshold="heuristic", which is not its default. */
     threshold() {
       return Math.log((1 + Math.log(this.samples)) / this.delta);
     }

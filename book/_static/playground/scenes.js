@@ -146,7 +146,9 @@
     const costs = Playground.costs(weights, chi);
     const [low, high] = [Playground.floor(weights, chi), Math.max(...costs)];
     const binding = weights.filter((weight) => weight > 0).length;
-    const when = improvements ? `After improvement ${improvements},` : "With equal weights,";
+    const when = improvements
+      ? `After improvement ${improvements},`
+      : "The iteration starts again, from equal weights.";
     return {
       ...scene,
       lanes: [
@@ -175,7 +177,7 @@
     });
   }
 
-  function raceMessage({ race, words, playing, isOver }, stuck) {
+  function raceMessage({ race, words, lane, playing, isOver }, stuck) {
     const [dsr, uniform] = race;
     if (isOver) {
       const first = words.outcome("dsr", dsr, isRight(dsr));
@@ -186,7 +188,7 @@
       const waiting = "Uniform sampling still waits for its weakest claim.";
       return `${words.outcome("dsr", dsr, isRight(dsr))}. ${waiting}`;
     }
-    if (dsr.samples > 0 && !playing) return words.step(dsr);
+    if (dsr.samples > 0 && !playing) return lane === 0 ? words.step(dsr) : words.turn(uniform);
     if (stuck) return words.whyInfinite(stuck);
     return (
       "A rule sees only samples (dots). Hollow marks are its estimates, in ovals of two standard " +
@@ -205,13 +207,18 @@
     // The threshold grows with t, so a rule that has stopped keeps a lower one.
     const thresholds = race.map((run) => (run.claims ? run.threshold().toFixed(2) : "to come"));
 
-    const weights = fractions("claim's weight\u00a0λ", dsr.weights, format.weight);
-    if (dsr.moved && !playing && !dsr.stopped && dsr.weights) {
-      weights.cells[dsr.giver].text += "↓";
-      weights.cells[dsr.taker].text += "↑";
+    // Each rule has its own leaders, and so its own claims. The table is of one rule alone.
+    const name = lane === 0 ? "dsr" : "uniform";
+    const taken = shown.counts.map((count) => ({
+      text: format.count(count),
+      length: count / Math.max(1, ...shown.counts),
+    }));
+    const weights = fractions("claim's weight\u00a0λ", shown.weights, format.weight);
+    if (shown.moved && !playing && !shown.stopped && shown.weights) {
+      weights.cells[shown.giver].text += "↓";
+      weights.cells[shown.taker].text += "↑";
     }
-    const evidenceOf = (name, run) =>
-      against(`${name}'s evidence`, run.evidence, run.claims ? run.threshold() : 1, "solid");
+    const threshold = shown.claims ? shown.threshold() : 1;
     const raceLane = (name, run) => ({
       name,
       text: format.count(run.samples) + (run.stopped ? (isRight(run) ? " ✓" : " ✗") : ""),
@@ -232,7 +239,11 @@
       note: `δ = ${delta}, heuristic threshold ${[...new Set(thresholds)].join(" and ")}`,
       lanes: [raceLane("dsr", dsr), raceLane("Uniform", uniform)],
       scale: Math.max(longest.samples, Math.min(room, 100 + 2 * longest.samples)),
-      columns: [weights, evidenceOf("dsr", dsr), evidenceOf("uniform", uniform)],
+      columns: [
+        { title: `${name}'s samples`, cells: taken },
+        weights,
+        against(`${name}'s evidence`, shown.evidence, threshold, "solid"),
+      ],
       message: raceMessage(state, claims.find(hasNoGap)),
       run: shown,
     };

@@ -31,6 +31,8 @@
     alternative: "The arrows lead to its nearest alternative, where",
   };
 
+  const NO_GAP = { worse: "tied", feasible: "on the limit" };
+
   const WHOLE_NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
   const count = (value) => WHOLE_NUMBER.format(value);
   const number = (value) => (value < 99.95 ? value.toFixed(1) : count(value));
@@ -67,8 +69,10 @@
       return claim.terms.map((term) => this.names[term.kind]);
     }
 
+    /* What is true of an arm. Without a gap, that is not what its claim says. */
     label(claim) {
-      return `${this.arm(claim.arm)}: ${this.kinds(claim).join(", ")}`;
+      const facts = claim.terms.map(({ kind, gap }) => (gap === 0 ? NO_GAP[kind] : this.names[kind]));
+      return `${this.arm(claim.arm)}: ${facts.join(", ")}`;
     }
 
     claim(claim) {
@@ -115,6 +119,10 @@
         : `with ${percent(run.shares[run.next])} as its share and ${count(run.counts[run.next])} ` +
           "as its count, it is furthest behind";
       return `${restart}${move} Next dsr samples ${this.pair(run.next)}: ${reason}.`;
+    }
+
+    turn(run) {
+      return `Uniform sampling takes the pairs in turn. Next is ${this.pair(run.next)}.`;
     }
 
     outcome(name, run, isRight) {
