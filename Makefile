@@ -4,11 +4,13 @@ BIN := .venv/bin
 READY := .venv/installed
 NOTEBOOKS ?= $(wildcard book/*.ipynb)
 JOBS ?= 2
+# In a container the user is often root, as whom Jupyter starts only if told to.
+JUPYTER_LAB := $(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Any backend but a kernel's own drops a notebook's figures.
 unexport MPLBACKEND
 
-.PHONY: book test lab lint pages install-test bench refresh pins
+.PHONY: book test lab edit lint pages install-test bench refresh pins
 
 book: $(READY)
 	$(BIN)/jupyter-book build . --all -W --keep-going
@@ -17,9 +19,13 @@ book: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n $(JOBS) --dist loadfile
 
-# In a container the user is often root, as whom Jupyter starts only if told to.
+# Jupyter shows the sources' MyST raw, so a reader gets plain copies.
 lab: $(READY)
-	$(BIN)/jupyter lab book $(if $(filter 0,$(shell id -u)),--allow-root)
+	$(BIN)/python book/_tools/book_lab.py
+	$(JUPYTER_LAB) notebooks
+
+edit: $(READY)
+	$(JUPYTER_LAB) book
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@ title: Constrained best-arm identification
 author: the cbai developers
 copyright: "2026"
 only_build_toc_files: true
-exclude_patterns: [_build, ".*", "**/.ipynb_checkpoints", README.md, tests, benchmarks, cbai, "*.egg-info"]
+exclude_patterns: [_build, ".*", "**/.ipynb_checkpoints", README.md, notebooks, tests, benchmarks, cbai, "*.egg-info"]
 
 execute:
   execute_notebooks: force

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import book_downloads
+import book_lab
 import book_search
 from docutils import nodes
 from jupyter_client import KernelManager
@@ -112,6 +113,10 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("doctree-read", label_solutions)
     app.connect("html-page-context", load_playground)
     app.connect("build-finished", book_downloads.prepare_downloads)
+
+    app.add_builder(book_lab.LabBuilder)
+    # The theme adds its buttons at priority 501.
+    app.connect("html-page-context", book_lab.launch_the_copy, priority=502)
 
     app.add_search_language(book_search.PhraseSearch)
     app.connect("html-collect-pages", book_search.write_sections)

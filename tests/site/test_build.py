@@ -31,7 +31,7 @@ x^2 \\ge 0.
 $$ (square)
 :::
 
-See {eq}`square` in {ref}`start` {cite:p}`wald`.
+See {eq}`square` in {ref}`start` {cite:p}`wald`, and [this](b.md#page-b).
 
 | Metric | Say | It assumes |
 | --- | --- | --- |
@@ -71,6 +71,7 @@ def specimen(tmp_path_factory):
 
     def change(settings):
         settings["repository"]["url"] = f"{ADDRESS}.git"
+        settings["html"]["baseurl"] = "https://example.org/site/"
         settings["execute"]["execute_notebooks"] = "off"
 
     def shown(code, kind, text):
@@ -103,9 +104,9 @@ def test_an_error_or_a_word_on_stderr_fails_the_build(code, cause, tmp_path):
 def check_buttons_and_install_notes(site):
     page = parsed(site / "book/a.html")
     assert page.select_one(".btn-source-repository-button")["href"] == ADDRESS
-    launch = page.select_one(".dropdown-launch-buttons a")["href"]
-    assert "owner/name/main" in launch and launch.endswith("book/a.ipynb")
-    for name in "ag":
+    for name in "ag":  # The second is written in Markdown, as the front page is.
+        launch = parsed(site / f"book/{name}.html").select_one(".dropdown-launch-buttons a")["href"]
+        assert "owner/name/main" in launch and launch.endswith(f"lab/tree/notebooks/{name}.ipynb")
         link = parsed(site / f"book/{name}.html").select_one("a[href$='.ipynb'][href*=_sources]")
         download = nbformat.read(site / "book" / link["href"], as_version=4)
         assert f'pip install "cbai[book] @ git+{ADDRESS}"' in download.cells[0].source
@@ -115,7 +116,7 @@ def check_the_download_is_plain_markdown(site):
     _, _, theory, code, *_ = nbformat.read(site / "_sources/book/a.ipynb", as_version=4).cells
     assert " ".join(theory.source.split()).startswith(
         r"## Theory *** **Theorem (squares)** By Wald (1945), $$ x^2 \ge 0. \tag*{(1)} $$ *** "
-        "See (1) in Theory (Wald, 1945). | Metric"
+        "See (1) in Theory (Wald, 1945), and [this](https://example.org/site/book/b.html#page-b)."
     )
     assert code.source == 'Markdown(f"{2} by (1)")'
     assert code.outputs[0].data["text/markdown"] == "2 by (1)"
@@ -172,6 +173,11 @@ def test_the_address_is_the_configured_one_or_else_that_of_github_actions(
     extension["link_to_repository"](None, SimpleNamespace(html_theme_options=options))
     assert (options["repository_url"], options["repository_provider"]) == (address, provider)
     assert options["launch_buttons"]["binderhub_url"]
+
+    published = runpy.run_path(ROOT / "book/_tools/book_plain.py")["published_address"]
+    config = SimpleNamespace(html_theme_options=options, html_baseurl="")
+    on_pages = "https://owner.github.io/name" if "github.com" in address else ""
+    assert published(SimpleNamespace(config=config)) == on_pages
 
 
 def test_a_server_without_address_or_display_builds_figures_and_no_buttons(tmp_path):

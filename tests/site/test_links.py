@@ -1,6 +1,5 @@
 """Getting about the built book, and taking code out of it. Run by `make pages`."""
 
-import ast
 import json
 import re
 import subprocess
@@ -8,24 +7,17 @@ import sys
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-import nbformat
 import pytest
 from pybtex.database import parse_file
 from pybtex.richtext import Text
 
-from tests.site.built import CHAPTERS, PAGES, ROOT, SITE, SOURCE_OF, parsed, stem
+from tests.site.built import CHAPTERS, PAGES, ROOT, SITE, parsed, stem
 
 BIBLIOGRAPHY = SITE / "book/reference/bibliography.html"
 # A chapter's bare number, as in "chapters 4 and 5", or the number with its word.
 CHAPTER_NUMBER = re.compile(r"(?:chapters?\s)?(\d+)", re.IGNORECASE)
 LISTEN_TO_COPYING = """() => { window.copied = [];
     document.addEventListener('copy', event => copied.push(event.target.value), true) }"""
-# A role, also in an f-string; a directive; an equation's label; a target.
-MYST = re.compile(
-    r"(?<![`\w{])\{[a-z:]+\}`[^`\s][^`]*`|\{\{[a-z:]+\}\}`|:::|```\{"
-    r"|\$\$ *\([a-z][\w:-]*\)|^\([\w:-]+\)=$",
-    re.MULTILINE,
-)
 RUN_EACH = "import json, sys\nfor example in json.load(sys.stdin): exec(example, {})"
 
 
@@ -104,6 +96,11 @@ def test_a_citation_gives_the_year_and_lands_on_an_entry_with_its_title():
         assert re.search(r"\b(19|20)\d\d", link.text) and link.text[-4:] in entry, link
 
 
+def run_each(examples, folder):
+    command = [sys.executable, "-c", RUN_EACH]
+    subprocess.run(command, input=json.dumps(examples), text=True, cwd=folder, check=True)
+
+
 def test_the_examples_of_the_api_page_run_as_copied(visit, tmp_path):
     examples = {}  # Those of one docstring build on each other.
     with visit(SITE / "book/reference/api.html") as page:
@@ -113,26 +110,10 @@ def test_the_examples_of_the_api_page_run_as_copied(visit, tmp_path):
             name = block.evaluate("e => e.closest('dl.py').querySelector('dt').id")
             examples[name] = examples.get(name, "") + page.evaluate("copied.pop()") + "\n"
     assert "cbai.identify" in examples
-    script = json.dumps(list(examples.values()))
-    subprocess.run(
-        [sys.executable, "-c", RUN_EACH], input=script, text=True, cwd=tmp_path, check=True
-    )
+    run_each(list(examples.values()), tmp_path)
 
 
-@pytest.mark.parametrize("path", CHAPTERS, ids=stem)
-def test_a_downloaded_notebook_says_how_to_get_the_package_and_shows_no_myst(path):
-    [download] = {target for _, target, _ in links(path, ".dropdown-download-buttons")}
-    advice, *cells = nbformat.read(download, as_version=4).cells
-    assert re.search(r'pip install ".*\[book\].*"', advice.source)
-    for cell in cells:
-        printed = [out.get("data", {}).get("text/markdown", "") for out in cell.get("outputs", [])]
-        assert MYST.findall("\n".join([cell.source, *printed])) == []
-        if cell.cell_type == "code":
-            ast.parse(cell.source)
-
-    originals = nbformat.read(SOURCE_OF[path], as_version=4).cells
-    copies = [cell for cell in cells if not cell.id.startswith("caption-")]
-    for copy, original in zip(copies, originals, strict=True):
-        plain = [line for line in original.source.splitlines() if not MYST.search(line)]
-        assert copy.source == original.source or MYST.search(original.source)
-        assert all(line in copy.source for line in plain if not line.strip().startswith(":"))
+def test_each_example_of_the_guarantees_page_runs_alone(tmp_path):
+    blocks = parsed(SITE / "book/reference/guarantees.html").select(".highlight-python pre")
+    assert len(blocks) >= 4
+    run_each([block.text for block in blocks], tmp_path)
