@@ -29,11 +29,18 @@ def browser():
 
 @pytest.fixture(scope="session")
 def visit(browser):
+    """Pages open as tabs of one window, since a new window costs half as much as a chapter."""
+    window = browser.new_context(viewport=DESK, reduced_motion="reduce")
+    window.set_default_timeout(PATIENCE)
+    window.new_page()  # A window closes with its last tab.
+    # Sphinx would highlight the words of an earlier test's search.
+    window.add_init_script("if (window == top) localStorage.clear()")
+
     @contextmanager
     def visit(path, suffix=""):
-        page, outside = browser.new_page(viewport=DESK, reduced_motion="reduce"), []
+        page = window.new_page()
+        outside = []
         page.route("http*://**", lambda route: (outside.append(route.request.url), route.abort()))
-        page.set_default_timeout(PATIENCE)
         page.goto(path.as_uri() + suffix)
         page.wait_for_function(TYPESET)
         page.evaluate("document.fonts.ready.then(() => null)")

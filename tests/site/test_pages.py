@@ -65,6 +65,12 @@ NAMELESS_CELLS = """cells => cells.filter(cell => {
     }).map(cell => cell.textContent)"""
 NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 FOLD = "(folds, open) => folds.forEach(fold => fold.open = open)"
+# A click on whatever is on top at the element's centre. Playwright's own waits for several frames,
+# which are slow to paint on a long page.
+TAP = """element => {
+    element.scrollIntoView({ block: 'center', behavior: 'instant' });
+    const { x, y, width, height } = element.getBoundingClientRect();
+    document.elementFromPoint(x + width / 2, y + height / 2).click() }"""
 
 
 @pytest.fixture(scope="module", params=PAGES, ids=stem)
@@ -117,11 +123,11 @@ def test_a_solution_is_folded_and_shows_its_answer_once(page, path):
         answer, fold = solution.locator(".cell_output"), solution.locator("summary")
         expect(answer).to_be_hidden()
         expect(fold).to_have_accessible_name("Show the solution")
-        fold.click()
+        fold.evaluate(TAP)
         expect(answer).to_be_visible()
         assert solution.locator(".cell_input").count() == 0
         assert "IPython.core" not in answer.inner_text()
-        fold.click()
+        fold.evaluate(TAP)
 
 
 def test_no_formula_has_a_scrollbar_and_each_keeps_its_mathml(desk):
@@ -190,11 +196,10 @@ def test_nothing_overflows_at_phone_width(phone):
 def test_every_picture_can_be_enlarged_on_a_phone(phone):
     for figure in phone.locator("article figure:has(img)").all():
         picture = figure.locator("img:visible").first
-        assert figure.get_by_role("button", name="Enlarge").count() == 1
-        figure.get_by_role("button", name="Enlarge").click()
+        figure.get_by_role("button", name="Enlarge").evaluate(TAP)
         assert picture.bounding_box()["width"] >= 2 * PHONE["width"]
         assert phone.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-        figure.get_by_role("button", name="Shrink").click()
+        figure.get_by_role("button", name="Shrink").evaluate(TAP)
         assert picture.bounding_box()["width"] <= PHONE["width"]
 
 

@@ -195,7 +195,7 @@ def test_a_swipe_from_the_limit_scrolls_and_keeps_the_run(browser):
         assert text(page, "headline") == ["1 sample"]
 
 
-def test_after_going_back_the_figure_shows_the_shares_that_are_chosen(browser, first):
+def test_after_going_back_the_figure_shows_the_shares_that_are_chosen(browser):
     with opened(browser, "whole") as page:
         page.get_by_role("radio", name="Equal shares").check()
         page.locator("article a[href='reference/notation.html']").first.press("Enter")
