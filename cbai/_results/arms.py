@@ -81,10 +81,12 @@ def arms_of(
     return arms
 
 
-def _doubt(check: Check) -> float:
-    """The excess in widths of its interval, so that limits on different metrics compare."""
+def _doubt(check: Check) -> tuple[float, float]:
+    """The excess in widths of its interval, so that metrics compare. Without bounds, as it is."""
     width = check.value.high - check.value.low
-    return check.excess / width if width > 0 and check.value.is_known else -np.inf
+    if not check.value.is_known:
+        return -np.inf, -np.inf
+    return (check.excess / width if width > 0 else np.inf), check.excess
 
 
 def _contrast(model: Model, verdict: Verdict, j: int, i: int, comparison: int) -> Interval:

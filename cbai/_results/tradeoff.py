@@ -87,7 +87,7 @@ def plot_tradeoff(
     return ax
 
 
-def _in_percent(value: float, _position: int) -> str:
+def _in_percent(value: float, _position: float) -> str:
     return f"{round(100 * value, 10):g}%"
 
 

@@ -84,6 +84,12 @@ def test_dated_periods_are_never_called_periods():
     assert "more samples" in str(ramp(days=1)) and "1 more day" in str(ramp(days=2))
 
 
+def test_without_bounds_the_limit_named_is_the_one_that_seems_broken():
+    problem = cbai.Problem(["a"], maximize="f", constraints=["0.5 <= g <= 1.5"])
+    result = told(problem, {"arm": ["a"] * 2, "f": [1.5, 2], "g": [2, 3]}).result()
+    assert "its g is 2.5 (no bounds yet); the limit is at most 1.5" in str(result)
+
+
 def guarantee_of(result):
     return str(result).splitlines()[-1]
 
