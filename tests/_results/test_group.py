@@ -200,6 +200,17 @@ def test_a_record_agrees_with_the_results_tables(cases):
             assert group.choice is group.leader and result.shortfall["all"] <= group.worst_case
 
 
+def test_nothing_is_said_for_sure_that_the_bounds_leave_open(cases):
+    """Most cases are easy, so a guess would be right often enough to pass the tests of rates."""
+    for _, group, _, _ in cases:
+        for said in group.comparisons:
+            assert said.sure != (said.difference.low <= 0 <= said.difference.high)
+        if group.choice:
+            assert all(check.met for check in group.choice.checks)
+        for arm in group.ruled_out:
+            assert arm.ground in ("breaks", "near") or group.leader.is_feasible
+
+
 def test_what_is_said_to_be_in_the_way_is_open(cases):
     for result, group, _, _ in cases:
         assert (group.forecast is None) == result.certified
