@@ -159,7 +159,7 @@ def on_offer(model: Model, rows: Rows, columns: Columns, skip_unknown: bool) -> 
     if skipped:
         warnings.warn(
             f"{rows.table.source}: skipped {skipped:,} of {rows.unknown + len(stray):,} rows, "
-            "whose arm or covariate is unknown or not available",
+            "which are totals, or whose arm or covariate is unknown or not available",
             stacklevel=4,
         )
     return rows.take(~stray) if stray.any() else rows

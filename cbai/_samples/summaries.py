@@ -78,7 +78,12 @@ def _like_totals(values: np.ndarray, spread: np.ndarray, counts: np.ndarray) -> 
     if len(values) < 2:
         return False
     each = values / counts
-    huge = (spread > 0).all() and (np.abs(values) > 100 * spread).all()
+    if (spread > 0).all():
+        # The total of a small group is fewer times its sd, but leaves a mean that is not tiny.
+        is_small_total = (np.abs(values) > 10 * spread) & (np.abs(each) > 0.05 * spread)
+        huge = (is_small_total | (np.abs(values) > 100 * spread)).mean() > 0.5
+    else:
+        huge = False
     # As means, they lie so far apart that no test is needed. Divided, they overlap.
     if huge and np.ptp(values) > 5 * spread.max() and np.ptp(each) < 0.5 * spread.max():
         return True

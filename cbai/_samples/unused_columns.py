@@ -17,18 +17,22 @@ from cbai._tables.dates import is_date
 from cbai._tables.table import Table
 
 _PEOPLE = "(user|visitor|customer|participant|patient)"
-_EVENTS = "(session|trial|run|impression)"
+_EVENTS = "(session|trial|run|impression|exposure)"
 _COUNTED = f"({_PEOPLE}|{_EVENTS}|sample|row|observation)"
 _COUNT_HEADER = re.compile(
     rf"n|n?obs|count|cnt|freq(uency)?|{_COUNTED}s?(count|size)"
     rf"|(n|num|number|no|count|total|unique|daily)?(of)?{_COUNTED}s"
 )
+_USERS = f"({_PEOPLE}|account|member|client|player|student|cookie)"
+_AS_ID = "( ?(id|key|name|no|number))?"
+_USER_HEADER = re.compile(f"{_USERS}{_AS_ID}|uid")
 _UNIT_HEADER = re.compile(
-    rf"({_PEOPLE}|account|member|client|player|student|session|cookie|unit|case|item|question"
-    r"|prompt|example)( ?(id|key|name|no|number))?|uid|id"
+    f"({_USERS}|session|unit|case|item|question|prompt|example){_AS_ID}|uid|id"
 )
 _ID_HEADER = re.compile(r"(.* )?(id|uid|uuid|guid)|id .*")
 _TIME_HEADER = re.compile(r"(.* )?(day|date|week|month|period|timestamp)|ts|ds|dt")
+_AMOUNT_HEADER = re.compile(r".+ (per|a|next|last|first|same|this) (day|week|month|period)")
+_LATER_HEADER = re.compile(r"\b(last|latest|updated|modified|end|ended|closed|churn|cancel\w*)\b")
 _MANY = 20  # repeated values; fewer are more likely countries or campaigns than units
 _LEVEL = 1e-6  # of the test that the split stays the same
 
@@ -102,11 +106,13 @@ def refuse_unused_units(table: Table, pairs: np.ndarray, n_arms: int, by_name: b
             continue  # It describes the pair, as a price does.
         repeats_in_pair = (in_pairs**2).sum() >= 1.05 * len(values)
         many = (sizes > 1).sum() >= _MANY
-        named = repeats_in_pair and ((unit_like and len(sizes) >= 8) or (id_like and many))
+        arms = pairs[filled] % n_arms
+        named = unit_like and len(sizes) >= 8
+        # A product's id is named like a unit's, yet its rows were randomised one by one.
+        named = named or (id_like and many and not _dealt_row_by_row(values, arms))
         could_be_outcome = numbers.notna().all() and not _ID_HEADER.fullmatch(header)
         could_be_outcome &= not _UNIT_HEADER.fullmatch(header)
-        arms = pairs[filled] % n_arms
-        if named or (
+        if (named and repeats_in_pair) or (
             many and _under_one_arm(Cells(values, cells.distinct), arms, could_be_outcome)
         ):
             finding = (
@@ -114,6 +120,33 @@ def refuse_unused_units(table: Table, pairs: np.ndarray, n_arms: int, by_name: b
                 "rows. Rows of one unit are not independent, and can certify a false winner"
             )
             _refuse(table, column, finding, f"Pass unit={column.name!r}")
+
+
+def user_column(table: Table) -> pd.Series | None:
+    """The first unused column that is named like a user."""
+    named = (column for column in table.unused() if _USER_HEADER.fullmatch(_words(column.name)))
+    return next(named, None)
+
+
+def _dealt_row_by_row(values: np.ndarray, arms: np.ndarray) -> bool:
+    """Whether each value's rows fall among the arms as by chance: Pearson's χ² is near its mean.
+
+    Users gather under one arm, and repeats of a case are spread too evenly.
+    """
+    sizes = np.bincount(values)
+    shares = np.bincount(arms) / len(arms)
+    cells = pd.DataFrame({"value": values, "arm": arms})[sizes[values] > 1].value_counts()
+    expected = sizes[cells.index.get_level_values("value")]
+    expected = expected * shares[cells.index.get_level_values("arm")]
+    sizes = sizes[sizes > 1]
+    shares = shares[shares > 0]
+    statistic = (cells**2 / expected).sum() - sizes.sum()
+    # Its exact moments, for cells however small.
+    k = len(shares)
+    mean = len(sizes) * (k - 1)
+    variance = 2 * mean + ((1 / shares).sum() - k**2 - 2 * k + 2) * (1 / sizes).sum()
+    is_near = abs(statistic - mean) < 4 * np.sqrt(max(variance, 0))
+    return bool(is_near and 0.4 * mean < statistic < 1.6 * mean)
 
 
 def _under_one_arm(cells: Cells, arms: np.ndarray, could_be_outcome: bool) -> bool:
@@ -140,9 +173,10 @@ def refuse_unused_dates(table: Table, samples: pd.DataFrame, by_period: bool) ->
 
     `samples` has each row's unit, arm and count, and the group within which arms are compared.
     """
-    for column in table.unused():
-        if not _holds_dates(column):
-            continue
+    dated_columns = [column for column in table.unused() if _holds_dates(column)]
+    # The day on which a user was last seen is an outcome, where another says when they came.
+    starts = [column for column in dated_columns if not _LATER_HEADER.search(_words(column.name))]
+    for column in starts if starts or by_period else dated_columns:
         times = _times(column, "D" if by_period else "h")
         if (times < 0).mean() > 0.5:  # Such as the date of a purchase, which is an outcome.
             continue
@@ -163,7 +197,9 @@ def _holds_dates(column: pd.Series) -> bool:
         return True
     first = _first_cells(column)
     dates = [isinstance(cell, date) or is_date(str(cell)) for cell in first]
-    return bool(dates) and (all(dates) or bool(_TIME_HEADER.fullmatch(_words(column.name))))
+    header = _words(column.name)
+    is_named = _TIME_HEADER.fullmatch(header) and not _AMOUNT_HEADER.fullmatch(header)
+    return bool(dates and (all(dates) or is_named))
 
 
 def _times(column: pd.Series, resolution: str) -> np.ndarray:

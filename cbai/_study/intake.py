@@ -13,6 +13,7 @@ from cbai._study.held_periods import beside_held, without_held_pairs, without_re
 from cbai._study.identity import check_identity, new_rows
 from cbai._study.missing_rows import arrivals_of, read_shares
 from cbai._study.reading import Reading
+from cbai._study.returning_users import with_users
 from cbai._study.running_totals import check_running_totals
 from cbai._study.state import State
 from cbai._study.suspect_tables import refuse_suspect, refuse_unnamed_columns
@@ -47,6 +48,7 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     # Only now, since a file that was told before may hold the rows of an arm since withdrawn.
     if not len((rows := on_offer(model, rows, columns, reading.skip_unknown)).pairs):
         return state
+    state = with_users(state, rows, reading)
     samples = rows
     if columns.unit is not None:
         state, samples = as_units(state, rows, reading, ways, window)

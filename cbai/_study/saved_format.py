@@ -17,7 +17,7 @@ from cbai._study.state import OpenWindows, State, new_state
 
 VERSION = 4
 _BY_COVARIATE = ("constraints", "available", "horizon")
-_PACKED = {"units": "<i8", "pair_ids": "<i8"}
+_PACKED = {"units": "<i8", "users": "<i8", "pair_ids": "<i8"}
 
 
 def _pack(array: np.ndarray, kind: str) -> str:
@@ -135,7 +135,8 @@ def decode(study: dict[str, Any], version: int) -> State:
     if version < 3:  # What format 3 added starts as in a new study.
         study = encode(state) | {"notes": {}} | study
     if version < 4:
-        study = study | _notes_of_format_3(study["notes"]) | {"logs": _logs_of_format_3(study)}
+        added_in_4 = {"logs": _logs_of_format_3(study), "users": ""}
+        study = study | _notes_of_format_3(study["notes"]) | added_in_4
     rounds, (*closed, still_open) = state.rounds, study["rounds"]
     rounds.ledger = rounds.ledger.plus(*(_decode_round(r, rounds.ledger.totals) for r in closed))
     rounds.open = added(rounds.open, _decode_round(still_open, rounds.open))

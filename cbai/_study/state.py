@@ -34,6 +34,7 @@ class State(NamedTuple):
     logs: tuple[Log, ...] = ()  # the tables told, the latest last
     units: np.ndarray = np.empty(0, np.int64)  # a key for each unit told, sorted
     unit_rule: str = "aggregate=None, window=None"  # what made samples of their rows
+    users: np.ndarray = np.empty(0, np.int64)  # sorted keys of users that no unit= has named
     summaries: bool = False  # whether any row stood for several samples
     open_windows: OpenWindows | None = None
     notes: tuple[str, ...] = ()  # what was assumed of the tables told

@@ -81,8 +81,9 @@ def _require_new(state: State, samples: Rows, keys: np.ndarray, column: str) -> 
         complaint = "was told before; an item counts once for each arm, all in one round"
     else:
         complaint = (
-            "was told before. For units that come back, pass the whole log to cbai.analyze, "
-            "with period= and window="
+            "was told before. Tell only new units, or give a growing log its name= or period= "
+            "from the first table on. For units that come back, pass the whole log to "
+            "cbai.analyze, with period= and window="
         )
     if again.any():
         refuse_unit(samples, int(again.argmax()), column, complaint)

@@ -14,7 +14,7 @@ def as_frame(table: Any, wanted: Sequence[str]) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         absent = set(map(folded, wanted)) - set(map(folded, table.columns))
         in_index = [name for name in table.index.names if folded(name) in absent]
-        return table.reset_index(in_index) if in_index else table
+        return _with_index_in_columns(table.reset_index(in_index) if in_index else table)
     module = type(table).__module__
     if module.startswith("polars.lazyframe"):
         raise InputError("table is a LazyFrame, which holds no rows yet; pass table.collect()")
@@ -34,6 +34,18 @@ def as_frame(table: Any, wanted: Sequence[str]) -> pd.DataFrame:
             "table must be a DataFrame, a list of dicts, a dict of columns or a file's path; "
             f"got {type(table).__name__} ({error})"
         ) from None
+
+
+def _with_index_in_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index that has a name, or holds dates, is a column too. It still labels the rows."""
+    frame = frame.copy(deep=False)
+    for level, name in enumerate(frame.index.names):
+        cells = frame.index.get_level_values(level)
+        if name is None and isinstance(cells, pd.DatetimeIndex | pd.PeriodIndex):
+            name = "index"
+        if name is not None and folded(name) not in map(folded, frame.columns):
+            frame[name] = cells
+    return frame
 
 
 def _from_polars(column: Any) -> np.ndarray | list[Any]:

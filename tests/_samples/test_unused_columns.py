@@ -144,7 +144,9 @@ def test_what_describes_each_of_many_arms_is_no_unit():
     assert cbai.Study(cbai.Problem(range(60), maximize="f")).tell(log) == 300
 
 
-@pytest.mark.parametrize("header", ["users", "n", "Visitors", "count", "sampleSize", "sessions"])
+@pytest.mark.parametrize(
+    "header", ["users", "n", "Visitors", "count", "sampleSize", "sessions", "exposures"]
+)
 def test_a_column_of_counts_must_be_named(header):
     summary = pd.DataFrame({"arm": ["a", "b"], header: ["40,000", "40,100"], "f": [0.1, 0.12]})
     assert_both_refuse(RATES, summary, f"pass count='{header}'")
@@ -165,3 +167,37 @@ def test_rows_that_carry_their_plans_n_are_not_taken_for_summaries(piece):
     plan = study.ask(20)
     rows = plan.loc[plan.index.repeat(plan.n)].assign(f=range(20))
     assert study.tell(rows[:piece]) == piece
+
+
+def test_the_index_of_a_frame_is_a_column_too():
+    rng = np.random.default_rng(0)
+    log, days = traffic(RAMP, rng)
+    summary = log.assign(date=days).groupby(["date", "arm"]).f.agg(n="size", f="mean")
+    assert_both_refuse(RATES, summary, "period='date'", count="n")
+    log.index = pd.DatetimeIndex(days)
+    assert_both_refuse(RATES, log, "period='index'")
+    assert cbai.analyze(RATES, log, period="index").best == {"all": "a"}
+    assert list(log) == ["arm", "f"]
+    log, user = visits(rng)
+    assert_both_refuse(PLAIN, log.assign(user_id=user).set_index("user_id"), "unit='user_id'")
+
+
+@pytest.mark.parametrize(("share", "products"), [(0.5, 40), (0.5, 1500), (0.1, 300)])
+def test_an_id_gets_in_only_if_its_rows_were_randomised_one_by_one(share, products):
+    rng = np.random.default_rng(0)
+    log, _ = traffic([share], rng)
+    log["product_id"] = rng.integers(products, size=len(log))
+    assert cbai.Study(RATES).tell(log) == len(log)
+    assert_both_refuse(RATES, pd.concat([log] * 3), "unit='product_id'")
+
+
+def test_outcomes_that_speak_of_time_are_no_change_of_the_split():
+    rng = np.random.default_rng(0)
+    log, days = traffic([0.5, 0.5], rng)
+    more = rng.poisson(2 + 2 * (log.arm == "b"))
+    log = log.assign(orders_per_day=more, active_next_week=1 * (more > 2))
+    log["last_seen"] = days + more * pd.Timedelta("1D")
+    assert cbai.analyze(RATES, log.assign(date=days)).best == {"all": "a"}
+    assert cbai.analyze(RATES, log.assign(date=days), period="date").best == {"all": "a"}
+    ramp, days = traffic(RAMP, rng)
+    assert_both_refuse(RATES, ramp.assign(last_seen=days), "split between arms changes")
