@@ -22,6 +22,7 @@ def check_running_totals(before: State, after: State, rows: Rows, reading: Readi
     else:
         earlier = [old for old in before.rounds.as_of_now().ledger.rounds if old.period is None]
         series = pd.concat([_summaries(earlier), _oldest_first(rows)], ignore_index=True)
+    series["covariate"] = series["pair"] // len(after.rounds.model.arms)
     if _look_like_running_totals(series[series["pair"].isin(rows.pairs)]):
         complaint = (
             f"the counts grow from one summary to the next, to {rows.counts.max():,}, as running "
@@ -54,8 +55,6 @@ def _oldest_first(rows: Rows) -> pd.DataFrame:
 
 def _look_like_running_totals(series: pd.DataFrame) -> bool:
     """Such counts never fall, and either they grow much or the means hardly move."""
-    from scipy.special import chdtr
-
     steps = series.groupby("pair")["n"].diff()
     if (steps < -0.001 * series["n"]).any():  # A total may lose a row or two to cleaning.
         return False
@@ -69,10 +68,22 @@ def _look_like_running_totals(series: pd.DataFrame) -> bool:
     counts = growing.groupby("pair")["n"]
     if (counts.last() / counts.first()).min() >= 2.5:
         return True
-    # Were the samples of each summary its own, this scatter of the means would be χ².
-    sums = growing.assign(total=growing["n"] * growing["mean"]).groupby("pair").transform("sum")
-    varies = sums["m2"] > 0
-    apart = growing["mean"] - sums["total"] / sums["n"]
-    scatter = (growing["n"] * apart**2 * sums["n"] / sums["m2"])[varies].sum()
-    df = varies.sum() - growing["pair"][varies].nunique()
-    return bool(df and chdtr(df, scatter) < 0.05)
+    return _hardly_move(growing)
+
+
+def _hardly_move(series: pd.DataFrame) -> bool:
+    """Whether the means scatter less than χ², as they would not if each had samples of its own."""
+    from scipy.special import chdtr
+
+    series = series[series.groupby("pair")["m2"].transform("sum") > 0]
+    sums = series.assign(total=series["n"] * series["mean"]).groupby("pair").transform("sum")
+    weight = series["n"] * sums["n"] / sums["m2"]
+    apart = series["mean"] - sums["total"] / sums["n"]
+    df = len(series) - series["pair"].nunique()
+    if df and chdtr(df, (weight * apart**2).sum()) < 0.05:
+        return True
+    # A drift moves running totals too, but leaves the differences between arms as they were.
+    step = [series["covariate"], series.groupby("pair").cumcount(ascending=False)]
+    drift = (weight * apart).groupby(step).transform("sum") / weight.groupby(step).transform("sum")
+    df -= series.groupby(step).ngroups - series["covariate"].nunique()
+    return bool(df and chdtr(df, (weight * (apart - drift) ** 2).sum()) < 0.05)

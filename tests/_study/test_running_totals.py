@@ -71,3 +71,15 @@ def test_running_totals_are_noticed_in_a_file_a_day(planned, tmp_path):
             own.to_csv(tmp_path / f"{day}.csv")
             study.ask(planned)
             study.tell(tmp_path / f"{day}.csv", count="users")
+
+
+def test_a_rising_base_rate_does_not_hide_running_totals():
+    rng = np.random.default_rng(0)
+    rates = np.linspace(0.04, 0.06, 14)
+    new = np.full((2, 14), 10_000)
+    users = new.cumsum(axis=1)
+    second_week = days_of(users[0, 7:])
+    totals = rng.binomial(new, rates).cumsum(axis=1) / users
+    assert_both_refuse(RATES, second_week.assign(f=totals[:, 7:].ravel()), "running", **DAILY)
+    own = rng.binomial(users, rates) / users
+    assert told(RATES, second_week.assign(f=own[:, 7:].ravel()), **DAILY).result().rounds == 7
