@@ -2,9 +2,10 @@
    `reset` starts a run, and `step`, from run.js, takes one sample and then calls `choose`. */
 "use strict";
 {
-  const { TINY, Run, sum, dot, argmax, argmin, equalShares, chiOf, roots, allocation } = Playground;
+  const { TINY, Run, sum, dot, argmin, equalShares, chiOf, roots, allocation } = Playground;
   const GAP_FLOOR = 1e-6;
   const SUFFICIENT_DESCENT = 1e-9; // relative to |Q|
+  const PLAINLY = 1 + 1e-9; // Values closer than this factor are tied.
 
   class DSR extends Run {
     reset() {
@@ -40,7 +41,7 @@
       const slopes = chi.map((row) => dot(row, inverseRoots) / 2);
       const steeper = slopes.map((slope) => slope - slopes[drawn]);
       const promises = steeper.map((by, k) => Math.max(by * weights[drawn], -by * weights[k]));
-      const partner = argmax(promises);
+      const partner = firstOfTheLargest(promises);
       [this.giver, this.taker] = steeper[partner] > 0 ? [drawn, partner] : [partner, drawn];
       this.drawn = drawn;
     }
@@ -69,8 +70,15 @@
     samplingRule() {
       const { counts, shares } = this;
       this.forced = Math.min(...counts) < Math.sqrt(this.samples) - counts.length / 2;
-      return this.forced ? argmin(counts) : argmax(shares.map((share, h) => share / counts[h]));
+      if (this.forced) return argmin(counts);
+      return firstOfTheLargest(shares.map((share, h) => share / counts[h]));
     }
+  }
+
+  /* argmax, where rounding does not break a tie. Step 3 leaves two claims with equal slopes. */
+  function firstOfTheLargest(values) {
+    const largest = Math.max(...values);
+    return values.findIndex((value) => value * PLAINLY >= largest);
   }
 
   /* The mass, up to `most`, at which Q stops falling, by bisection. */
