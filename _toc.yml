@@ -45,4 +45,5 @@ parts:
       - file: book/reference/benchmarks
       - file: book/reference/changelog
       - file: book/reference/developing
+      - file: book/reference/saved_format
       - file: book/reference/bibliography

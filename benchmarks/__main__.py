@@ -61,7 +61,8 @@ def markdown(table: pd.DataFrame) -> str:
 
 if __name__ == "__main__":
     os.environ["CBAI_QUIET"] = "1"
-    if unknown := set(sys.argv[1:]) - set(TABLES):
+    unknown = set(sys.argv[1:]) - set(TABLES)
+    if unknown:
         sys.exit(f"unknown benchmarks {sorted(unknown)}; choose from {list(TABLES)}")
     for name in sys.argv[1:] or TABLES:
         text = markdown(TABLES[name]())

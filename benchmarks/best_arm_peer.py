@@ -13,7 +13,8 @@ means, delta, replications = json.load(sys.stdin)
 state = {"mu": means, "sigma": 1.0}
 environment = BaseEnvironment.from_dict({"env_name": "normal", "state": state})
 np.random.seed(0)  # noqa: NPY002 (the package draws from the global generator)
-started, samples = time.perf_counter(), []
+started = time.perf_counter()
+samples = []
 for _ in range(replications):
     # Its "practice" threshold is log((1 + log t) / δ), the same as our heuristic one.
     stopping = ChernoffStoppingCondition("practice")

@@ -71,7 +71,8 @@ def cases() -> Iterator[Case]:
 
     With one arm, a single bound carries the whole of δ, so the union bound leaves no slack.
     """
-    lone, spikes = _instance(0, HAIR), stats.expon.ppf((np.arange(500) + 0.5) / 500)
+    lone = _instance(0, HAIR)
+    spikes = stats.expon.ppf((np.arange(500) + 0.5) / 500)
     yield Case("Gaussian, known σ", lone.replace(sigma=1))
     yield Case("Gaussian", lone)
     yield Case("Student t, 3 df", lone, stats.t(3))

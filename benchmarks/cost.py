@@ -89,7 +89,8 @@ def estimated() -> pd.DataFrame:
 
 
 def stroke() -> pd.DataFrame:
-    rows, trial = [], cbai.example("stroke_trial")
+    rows = []
+    trial = cbai.example("stroke_trial")
     for method in ("dsr", "exact", "greedy", "top-two", "rounds"):
         size = 1000 if method in ("dsr", "rounds") else 300
         threshold = None if method == "rounds" else "heuristic"
@@ -102,7 +103,8 @@ def stroke() -> pd.DataFrame:
 
 def _classifiers(paired: bool) -> cbai.Instance:
     """Three models' 0/1 scores on the same items, which differ in how hard they are."""
-    rng, size = np.random.default_rng(0), 20_000
+    rng = np.random.default_rng(0)
+    size = 20_000
     skill = np.array([[1.3], [1.2], [1.1]]) + 0.9 * rng.normal(size=size)
     right = skill + 0.19**0.5 * rng.normal(size=(3, size)) > 0
     rows = {"arm": np.arange(3).repeat(size), "item": np.tile(range(size), 3), "f": right.ravel()}
@@ -116,14 +118,16 @@ def savings() -> pd.DataFrame:
     def runs(instance: cbai.Instance) -> pd.DataFrame:
         return cbai.simulate(instance, "rounds", 0.05, 500, rng=0)
 
-    plain, rows = gaussian([0.1, 0, -0.1], sigma=None), []
+    plain = gaussian([0.1, 0, -0.1], sigma=None)
+    rows = []
     unpaired = runs(plain).samples
     for correlation in (0, 0.5, 0.9):
         problem = plain.problem.replace(paired=True)
         paired = runs(cbai.Instance(problem, plain.means, 1, correlation=correlation)).samples
         rows.append((f"paired, correlation {correlation}", unpaired, paired))
     rows.append(("paired, classifiers", *(runs(_classifiers(x)).samples for x in (False, True))))
-    two, prices = gaussian([0.2, 0]), np.array([1, 50])
+    two = gaussian([0.2, 0])
+    prices = np.array([1, 50])
     paths = cbai.simulate(two, "rounds", 0.05, 500, rng=0, record=True).path
     unpriced = pd.Series([path.counts[-1, 0] @ prices for path in paths])
     rows.append(("spend, at prices of 1 and 50", unpriced, runs(two.replace(cost=prices)).spent))
@@ -161,7 +165,8 @@ def easy() -> pd.DataFrame:
 
 def many_covariates(runs: int = 200) -> pd.DataFrame:
     """200 covariates of two arms 0.5 σ apart, at δ = 0.1. The heuristic ignores their number."""
-    instance, rows = gaussian([[0.5, 0]] * 200), []
+    instance = gaussian([[0.5, 0]] * 200)
+    rows = []
     for threshold, size in (("heuristic", runs), ("proven", runs // 5)):
         for method in ("greedy", "dsr"):
             own = cbai.simulate(instance, method, 0.1, size, rng=0, threshold=threshold)

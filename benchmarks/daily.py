@@ -12,7 +12,10 @@ from cbai._model.problem import model_of
 from cbai._rounds.moments import COUNT, M2, MEAN, Round, summarise
 from cbai._rounds.rounds import Rounds
 
-DELTA, RUNS, DAYS, USERS = 0.05, 1000, 28, 2500  # users an arm a day
+DELTA = 0.05
+RUNS = 1000
+DAYS = 28
+USERS = 2500  # users an arm a day
 HORIZON = 2 * DAYS * USERS
 # Its default is the relative lift, whose variance makes it slower on these data.
 ABSOLUTE = {"difference_type": "absolute"}
@@ -33,9 +36,11 @@ class Metric(NamedTuple):
 
     def days(self, rng: np.random.Generator) -> np.ndarray:
         """(days, 7, runs × arms, 1): the moments of each day's users."""
-        shape, n = (DAYS, RUNS, 2), USERS
+        shape = (DAYS, RUNS, 2)
+        n = USERS
         if self.gaussian_sd:  # The fourth moment is drawn too, since estimated noise rests on it.
-            pairs, means = np.arange(2 * RUNS).repeat(n), np.tile(self.means, RUNS).repeat(n)
+            pairs = np.arange(2 * RUNS).repeat(n)
+            means = np.tile(self.means, RUNS).repeat(n)
             users = (rng.normal(means, self.gaussian_sd)[:, None] for _ in range(DAYS))
             return np.array([summarise(pairs, day).moments for day in users])
         p = rng.binomial(n, self.means, shape) / n
@@ -65,7 +70,8 @@ METRICS = {
 
 def our_days(problem: cbai.Problem, days: np.ndarray) -> np.ndarray:
     """The first day on which each run certifies the variant, or 0. Each day is a round."""
-    model, pairs = model_of(problem), np.arange(days.shape[2])
+    model = model_of(problem)
+    pairs = np.arange(days.shape[2])
     rounds = Rounds(model, DELTA / model.comparisons.count_bounds(), len(pairs) // 2)
     first = np.zeros(len(pairs) // 2, int)
     for day, moments in enumerate(days, 1):
@@ -86,7 +92,8 @@ def their_days(days: np.ndarray) -> dict[str, np.ndarray]:
 
 def fixed_days(metric: Metric, power: float) -> float:
     """What one two-sided z-test at level δ needs, if it is looked at only at its end."""
-    z, lift = stats.norm.ppf([1 - DELTA / 2, power]).sum(), metric.means[1] - metric.means[0]
+    z = stats.norm.ppf([1 - DELTA / 2, power]).sum()
+    lift = metric.means[1] - metric.means[0]
     return (metric.sd**2).sum() * (z / lift) ** 2 / USERS
 
 

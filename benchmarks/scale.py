@@ -38,8 +38,10 @@ def _tabular(n_covariates: int, sigma: float | None = 1.0) -> tuple[float, str]:
 
 
 def _linear() -> tuple[float, str]:
-    rng, seconds = np.random.default_rng(0), []
-    features, (theta, beta) = rng.normal(size=(500, 20, 20)), rng.normal(size=(2, 20))
+    rng = np.random.default_rng(0)
+    seconds = []
+    features = rng.normal(size=(500, 20, 20))
+    theta, beta = rng.normal(size=(2, 20))
     instance = cbai.Instance.linear(features, theta, [beta], [0])
     study = cbai.Study(instance.problem)
     for _ in range(15):
@@ -61,7 +63,8 @@ def _tie(method: str, samples: int) -> tuple[float, str]:
 
 
 def _million_rows(separator: str, decimal: str) -> tuple[float, str]:
-    rng, size = np.random.default_rng(0), 10**6
+    rng = np.random.default_rng(0)
+    size = 10**6
     rows = {"arm": rng.choice(["a", "b"], size), "f": rng.normal(size=size), "g": rng.random(size)}
     study = cbai.Study(cbai.Problem(["a", "b"], maximize="f", constraints=["g <= 1"]))
     with tempfile.TemporaryDirectory() as folder:
@@ -105,7 +108,8 @@ def _summaries(n_covariates: int, n_days: int) -> tuple[float, str]:
 
 def _three_years(features: bool) -> tuple[float, str]:
     """A daily study with a tie. The last day is timed whole: load, tell a file, result and save."""
-    rng, line = np.random.default_rng(0), [[[1, x, c] for x in range(6)] for c in range(2)]
+    rng = np.random.default_rng(0)
+    line = [[[1, x, c] for x in range(6)] for c in range(2)]
     problem = cbai.Problem(range(6), range(2), maximize="f", constraints=["g <= 1"])
     study = cbai.Study(problem.replace(features=line if features else None), 1e-6)
     covariate, arm = np.divmod(np.arange(12).repeat(10), 6)
@@ -113,10 +117,12 @@ def _three_years(features: bool) -> tuple[float, str]:
         for day in range(1096):
             f, g = rng.normal(size=(2, len(arm)))
             table = pd.DataFrame({"day": day, "covariate": covariate, "arm": arm, "f": f, "g": g})
-            table.to_csv(path := Path(folder, f"{day}.csv"))
+            path = Path(folder, f"{day}.csv")
+            table.to_csv(path)
             if day < 1095:
                 study.tell(path, period="day")
-        study.save(saved := Path(folder, "study.json"))
+        saved = Path(folder, "study.json")
+        study.save(saved)
         study.result()  # The first use of SciPy is no part of a day's cost.
         started = time.perf_counter()
         study = cbai.Study.load(saved)

@@ -41,7 +41,8 @@ def on_one_core(
 
 
 def against_best_arm() -> pd.DataFrame:
-    means, delta = [1, 0.5, 0.25, 0], 0.05
+    means = [1, 0.5, 0.25, 0]
+    delta = 0.05
     seconds, samples = run_peer("best-arm==0.1.1", "best_arm_peer.py", [means, delta, 200])
     timings = {"best-arm, Track-and-Stop": (seconds, pd.Series(samples))}
     for method in ("dsr", "uniform"):
@@ -65,7 +66,8 @@ def against_best_arm() -> pd.DataFrame:
 def constrained() -> pd.DataFrame:
     rows = []
     for name in ("two_by_four", "five_by_six"):
-        instance, rng = cbai.example(name), np.random.default_rng(0)
+        instance = cbai.example(name)
+        rng = np.random.default_rng(0)
         seconds, samples = on_one_core(instance, "dsr", 0.1, 1000)
         step = 1e6 * seconds / samples.sum()
         own_seconds, own_samples = on_one_core(instance, "track-and-stop", 0.1, 1, max_samples=300)
@@ -160,7 +162,8 @@ def slow_sample(arm: int, covariate: int, rng: np.random.Generator) -> dict[str,
 
 
 def parallel() -> pd.DataFrame:
-    problem, rows = gaussian(np.zeros((2, 4))).problem, []
+    problem = gaussian(np.zeros((2, 4))).problem
+    rows = []
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 4}
     with (
         mock.patch.dict(os.environ),  # Dask's setting for malloc would slow every later process.

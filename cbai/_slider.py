@@ -66,7 +66,8 @@ def slider(
     pictures = [_render(draw(value), "webp") for value in values]
     frames = "".join(
         f'<img src="data:image/webp;base64,{base64.b64encode(picture).decode()}"'
-        f' alt="{html.escape(f"{alt or caption} ({label}: {name})")}"{" hidden" * (at != first)}>'
+        f' alt="{html.escape(f"{alt or caption} ({label}: {name})")}"'
+        f"{'' if at == first else ' hidden'}>"
         for at, (picture, name) in enumerate(zip(pictures, names))
     )
     return HTML(

@@ -61,7 +61,8 @@ def _two_by_four() -> Instance:
 
 def _doubly_ruled_out() -> Instance:
     is_best = np.array([1, 0, 0, 0, 0, 1, 0, 0]) == 1
-    theta, beta = np.where(is_best, 1.0, 0.8), np.where(is_best, 0.0, 0.64)
+    theta = np.where(is_best, 1.0, 0.8)
+    beta = np.where(is_best, 0.0, 0.64)
     return Instance.linear(np.eye(8).reshape(2, 4, 8), theta, [beta], [0.5])
 
 

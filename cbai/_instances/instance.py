@@ -66,18 +66,19 @@ class Instance:
         correlation: float = 0.0,
     ) -> None:
         require_type("problem", problem, Problem)
-        self.problem, model = problem, model_of(problem)
+        self.problem = problem
+        model = model_of(problem)
         shape = (*problem.shape, len(problem.metrics))
-        means, sd = (
-            as_mapping("means", means, problem.metrics),
-            as_mapping("sd", sd, problem.metrics),
-        )
+        means = as_mapping("means", means, problem.metrics)
+        sd = as_mapping("sd", sd, problem.metrics)
         if not isinstance(means, Mapping) and finite_array("means", means, True).ndim != 3:
             raise InputError(f"means must be a mapping from metric to array, or have shape {shape}")
         centre = _by_metric("means", means, problem)
-        if outside := model.out_of_range(centre):
+        outside = model.out_of_range(centre)
+        if outside:
             raise InputError(f"means: {problem.metrics[outside[1]]}'s {outside[2]}")
-        if complaint := misread_by_means(model, centre):
+        complaint = misread_by_means(model, centre)
+        if complaint:
             raise InputError(complaint)
         widest = widest_sd(centre, *model.ranges.T)
         spread = np.fmin(model.sigma, widest) if sd is None else _by_metric("sd", sd, problem)
@@ -85,12 +86,14 @@ class Instance:
             raise InputError("sd is needed, since the problem has no sigma for some metric")
         if (spread < 0).any():
             raise InputError(f"sd must not be negative; got {np.nanmin(spread):g}")
-        if (wrong := finite_array("correlation", correlation)).ndim or not 0 <= wrong <= 1:
+        wrong = finite_array("correlation", correlation)
+        if wrong.ndim or not 0 <= wrong <= 1:
             raise InputError(f"correlation must be a number from 0 to 1; got {correlation!r}")
         if correlation and not problem.paired:
             raise InputError("correlation is between paired arms, so the problem needs paired=True")
         spread = np.minimum(spread, widest)
-        self.means, self.sd = read_only(centre.reshape(shape)), read_only(spread.reshape(shape))
+        self.means = read_only(centre.reshape(shape))
+        self.sd = read_only(spread.reshape(shape))
         self._truth = Truth(model, centre, spread, None, float(correlation))
 
     @classmethod
@@ -121,7 +124,8 @@ class Instance:
         >>> cbai.Instance.linear([[[1, 0], [0, 1], [0.5, 0.5]]], [1, 2], [[0, 1]], [0.7]).best
         {0: 2}
         """
-        phi, objective = finite_array("features", features), finite_array("theta", theta)
+        phi = finite_array("features", features)
+        objective = finite_array("theta", theta)
         if phi.ndim != 3:
             raise InputError(f"features must have shape (M, K, D); got shape {phi.shape}")
         size = phi.shape[2]
@@ -187,18 +191,21 @@ class Instance:
         else:
             rows = unit_samples(rows, ["mean"] * len(model.metrics))
         counts = np.bincount(rows.pairs, minlength=model.n_pairs)
-        if (missing := model.offered & (counts == 0)).any():
+        missing = model.offered & (counts == 0)
+        if missing.any():
             raise InputError(f"table has no rows for {model.name(int(missing.argmax()))}")
         # Sorting by value too makes the simulator independent of the order of the rows.
         within = [rows.units] if problem.paired else list(rows.values.T)
-        order, start = np.lexsort((*within, rows.pairs)), np.concatenate([[0], np.cumsum(counts)])
+        order = np.lexsort((*within, rows.pairs))
+        start = np.concatenate([[0], np.cumsum(counts)])
         if problem.paired:
             _require_every_unit(problem, np.split(rows.units[order], start[1:-1]))
         values = np.where(model.measured[rows.pairs], rows.values, np.nan)[order]
         means, sd = np.full((2, *model.sigma.shape), np.nan)
         for pair in np.flatnonzero(counts):
             own = values[start[pair] : start[pair + 1]]
-            means[pair], sd[pair] = own[0] + (own - own[0]).mean(axis=0), (own - own[0]).std(axis=0)
+            means[pair] = own[0] + (own - own[0]).mean(axis=0)
+            sd[pair] = (own - own[0]).std(axis=0)
         instance = cls(problem, means.reshape(*problem.shape, -1), sd.reshape(*problem.shape, -1))
         instance._truth = instance._truth._replace(pool=Pool(start, values, problem.paired))
         return instance
@@ -218,14 +225,16 @@ class Instance:
         """
         j = position("covariate", covariate, self.problem.covariates)
         i = position("arm", arm, self.problem.arms)
-        truth, (_, n_arms, n_metrics) = self._truth, self.means.shape
+        truth = self._truth
+        _, n_arms, n_metrics = self.means.shape
         draw = rng.standard_normal if truth.pool is None else rng.random
         if self.problem.paired:  # Every arm is handed the same random numbers.
             noise = draw((1 + n_arms, 1, n_metrics))
             noise = truth.blend(noise[0], noise[1 + i])
         else:
             noise = draw((1, n_metrics))
-        if not truth.model.offered[pair := j * n_arms + i]:
+        pair = j * n_arms + i
+        if not truth.model.offered[pair]:
             raise InputError(f"{truth.model.name(pair)} is not available")
         values = truth.values(np.array([pair]), noise)[0].tolist()
         return {m: value for m, value in zip(self.problem.metrics, values) if value == value}
@@ -254,7 +263,8 @@ class Instance:
         instance._truth = instance._truth._replace(correlation=correlation)
         if pool is not None:
             pool = pool.of(np.ravel_multi_index(cells[:2], self.problem.shape).ravel(), kept)
-            if outside := model_of(problem).out_of_range(pool.values):
+            outside = model_of(problem).out_of_range(pool.values)
+            if outside:
                 raise InputError(f"ranges: {problem.metrics[outside[1]]}'s {outside[2]}")
             instance._truth = instance._truth._replace(pool=pool)
         return instance
@@ -276,7 +286,8 @@ def _numbers(argument: str, given: Any, **axes: Labels) -> np.ndarray:
 
 def _by_metric(argument: str, given: Any, problem: Problem) -> np.ndarray:
     """(pairs, metrics). Only what is never measured may be NaN."""
-    model, axes = model_of(problem), {"covariate": problem.covariates, "arm": problem.arms}
+    model = model_of(problem)
+    axes = {"covariate": problem.covariates, "arm": problem.arms}
     if not isinstance(given, Mapping):
         array = _numbers(argument, given, **axes, metric=problem.metrics)
     elif set(given) != set(problem.metrics):
@@ -287,7 +298,8 @@ def _by_metric(argument: str, given: Any, problem: Problem) -> np.ndarray:
         layers = [_numbers(f"{argument}[{m!r}]", given[m], **axes) for m in problem.metrics]
         array = np.stack(layers, axis=2)
     array = array.reshape(model.sigma.shape)
-    if (holes := np.argwhere(np.isnan(array) & model.measured & model.offered[:, None])).size:
+    holes = np.argwhere(np.isnan(array) & model.measured & model.offered[:, None])
+    if holes.size:
         pair, m = holes[0]
         raise InputError(
             f"{argument} must be finite; got NaN for {problem.metrics[m]!r} at {model.name(pair)}"

@@ -60,9 +60,11 @@ class Truth(NamedTuple):
     def values(self, pairs: np.ndarray, noise: np.ndarray, gaussian: bool = True) -> np.ndarray:
         """(samples, metrics), from standardised noise or, for a pool, from uniform numbers."""
         if self.pool is not None:
-            first, last = self.pool.start[pairs], self.pool.start[pairs + 1]
+            first = self.pool.start[pairs]
+            last = self.pool.start[pairs + 1]
             return self.pool.values.take(first + (noise[:, 0] * (last - first)).astype(int), axis=0)
-        means, sd = self.means.take(pairs, axis=0), self.sd.take(pairs, axis=0)
+        means = self.means.take(pairs, axis=0)
+        sd = self.sd.take(pairs, axis=0)
         values = means + sd * noise
         for m in np.flatnonzero(np.isfinite(self.model.ranges[:, 1]) & gaussian):
             values[:, m] = _two_valued(means[:, m], sd[:, m], noise[:, m], *self.model.ranges[m])

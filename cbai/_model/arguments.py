@@ -60,7 +60,8 @@ def objective(maximize: Any, minimize: Any) -> str:
 def metrics(names: Iterable[str]) -> tuple[str, ...]:
     distinct = tuple(dict.fromkeys(names))
     taken = {*_TABLE_COLUMNS, *(m + end for m in distinct for end in ("_low", "_high"))}
-    if clashes := [metric for metric in distinct if metric in taken]:
+    clashes = [metric for metric in distinct if metric in taken]
+    if clashes:
         raise InputError(f"metric {listing(clashes)} clashes with a result's column; rename it")
     return distinct
 
@@ -110,7 +111,8 @@ def sigma(given: Any, metrics: Sequence[str], arms: Labels, covariates: Labels) 
     by_metric = given if isinstance(given, Mapping | None) else dict.fromkeys(metrics, given)
     for m, value in _entries("sigma", by_metric, metrics, "metric names to numbers"):
         sd = _by_pair(f"sigma[{metrics[m]!r}]", value, arms, covariates).ravel()
-        if (wrong := (sd < 1e-60) & (sd != 0)).any():
+        wrong = (sd < 1e-60) & (sd != 0)
+        if wrong.any():
             raise InputError(
                 f"sigma[{metrics[m]!r}] must be positive, or 0 for a metric that is the same in "
                 f"every run; got {sd[wrong][0]:g}"
@@ -140,7 +142,8 @@ def cost(given: Any, arms: Labels, covariates: Labels) -> np.ndarray:
 
 
 def horizon(given: Any, covariates: Labels) -> np.ndarray:
-    sizes, given = np.zeros(len(covariates)), as_mapping("horizon", given, covariates)
+    sizes = np.zeros(len(covariates))
+    given = as_mapping("horizon", given, covariates)
     by_covariate = given if isinstance(given, Mapping | None) else dict.fromkeys(covariates, given)
     for j, value in _entries("horizon", by_covariate, covariates, "covariates to numbers"):
         size = finite_array("horizon", value)

@@ -46,9 +46,12 @@ class Limit(NamedTuple):
     def __str__(self) -> str:
         if not self.ratio:
             return f"{self.metric} {self.sense} {_written(self.bound)}"
-        times = f"{_written(self.ratio)} * " * (self.ratio != 1)
-        shift = f" {'-+'[self.bound > 0]} {_written(abs(self.bound))}" * (self.bound != 0)
-        return f"{self.metric} {self.sense} {times}control{shift}"
+        side = "control" if self.ratio == 1 else f"{_written(self.ratio)} * control"
+        if self.bound > 0:
+            side += f" + {_written(self.bound)}"
+        if self.bound < 0:
+            side += f" - {_written(-self.bound)}"
+        return f"{self.metric} {self.sense} {side}"
 
 
 def _written(number: float) -> str:
@@ -107,11 +110,11 @@ def _parse(text: Any) -> list[Limit]:
             sides = [(metric, _MIRRORED[sense], bound)]
         case [first, sense, metric, again, last] if sense[0] == again[0]:
             sides = [(metric, _MIRRORED[sense], first), (metric, again, last)]
-    limits = [
-        limit
-        for metric, sense, bound in sides
-        if (limit := _limit(metric, sense, bound)) and metric and "=" not in metric
-    ]
+    limits = []
+    for metric, sense, bound in sides:
+        limit = _limit(metric, sense, bound)
+        if limit and metric and "=" not in metric:
+            limits.append(limit)
     if not limits or len(limits) < len(sides):
         raise InputError(
             f"constraints: cannot parse {text!r}; write a metric and a finite limit on its mean, "
@@ -152,7 +155,8 @@ def by_covariate(constraints: Any) -> bool:
 
 def parse_limits(constraints: Any, covariates: Sequence[Any]) -> tuple[tuple[Limit, ...], ...]:
     """Each covariate's limits, from one list for all or from a mapping."""
-    if separate := by_covariate(constraints):
+    separate = by_covariate(constraints)
+    if separate:
         for unknown in constraints.keys() - set(covariates):
             position("constraints: covariate", unknown, covariates)
     lists = list(map(_listed, map(constraints.get, covariates) if separate else [constraints]))

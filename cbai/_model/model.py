@@ -55,9 +55,9 @@ class Model(NamedTuple):
 
     def name(self, pair: int) -> str:
         arm, covariate = self.labels(pair)
-        return f"arm {arm!r}" + f", covariate {covariate!r}" * (
-            self.covariates != (SOLE_COVARIATE,)
-        )
+        if self.covariates == (SOLE_COVARIATE,):
+            return f"arm {arm!r}"
+        return f"arm {arm!r}, covariate {covariate!r}"
 
     def answers(self, leaders: np.ndarray) -> dict[Any, Any]:
         """Label arm numbers; "no feasible arm" becomes None."""

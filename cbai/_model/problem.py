@@ -113,7 +113,8 @@ class Problem:
         self.arms = check.labels("arms", arms, MOST_ARMS)
         self.covariates = _covariates(covariates)
         self.shape = (len(self.covariates), len(self.arms))
-        self.maximize, self.minimize = maximize, minimize
+        self.maximize = maximize
+        self.minimize = minimize
         self.objective = check.objective(maximize, minimize)
         constraints = as_mapping("constraints", constraints, self.covariates)
         limits = parse_limits(constraints, self.covariates)
@@ -277,7 +278,8 @@ class Problem:
             if self.paired and not geometry.tabular:
                 raise InputError("paired=True compares arms item by item, so it takes no features")
             return geometry
-        if (missing := np.argwhere(offered & ~self.design)).size:
+        missing = np.argwhere(offered & ~self.design)
+        if missing.size:
             j, i = missing[0]
             raise InputError(
                 "design does not span the problem: without features, nothing can be learnt about "

@@ -23,7 +23,8 @@ class Channels(NamedTuple):
     def streams(self, model: Model, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
         """Flat terms as streams (pair × channels + channel) and their u, each (terms, width)."""
         pairs, loadings = model.geometry.loadings(terms)
-        channel, n_arms = terms.metric.copy(), len(model.arms)
+        channel = terms.metric.copy()
+        n_arms = len(model.arms)
         if model.paired:
             ratio = -loadings[:, 1] / loadings[:, 0]
             for first in range(len(model.metrics), len(self.metric), n_arms):
@@ -42,7 +43,8 @@ class Channels(NamedTuple):
 
     def differences(self, model: Model, samples: Samples, n_pairs: int) -> np.ndarray:
         """The moments of the channels past the metrics, over the items that both arms have."""
-        n_arms, n_metrics = len(model.arms), len(model.metrics)
+        n_arms = len(model.arms)
+        n_metrics = len(model.metrics)
         metric, ratio, other = (column[n_metrics:] for column in self)
         rows, arms = np.divmod(samples.pairs, n_arms)
         item = np.unique(np.asarray(samples.items), return_inverse=True)[1]
@@ -59,7 +61,8 @@ class Channels(NamedTuple):
 
 
 def channels_of(model: Model) -> Channels:
-    metrics, comparisons = range(len(model.metrics)), model.comparisons
+    metrics = range(len(model.metrics))
+    comparisons = model.comparisons
     listed = [(m, 0.0, 0) for m in metrics]
     if model.paired:
         needed = {*zip(comparisons.metric.flat, comparisons.ratio.flat), *((m, 1) for m in metrics)}

@@ -39,14 +39,16 @@ def assess(ledger: Ledger, rows: np.ndarray) -> Standing:
     be no better, or to break a limit, both within the tolerances.
     """
     candidates = _Candidates(ledger, rows)
-    arms, may_lead = np.arange(len(ledger.model.arms)), candidates.may_lead
+    arms = np.arange(len(ledger.model.arms))
+    may_lead = candidates.may_lead
 
     # 1. Try the arm with the best mean, among those that seem to meet the limits.
     leaders = find_leaders(candidates.scores, may_lead)
     standing, lead, could_win = candidates.trial(np.arange(len(rows)), leaders)
     # 2. Where means drift, differences within rounds can favour another arm: try that one.
     leaders = find_leaders(lead, may_lead)
-    if len(some := np.flatnonzero((leaders != standing.leaders) & ~standing.certified)):
+    some = np.flatnonzero((leaders != standing.leaders) & ~standing.certified)
+    if len(some):
         newer, lead[some], could_win[some] = candidates.trial(some, leaders[some])
         standing = standing.updated(some, newer)
     # 3. With tolerances, a runner-up may be certified first. Try those that are shown to meet the
@@ -59,7 +61,8 @@ def assess(ledger: Ledger, rows: np.ndarray) -> Standing:
         standing = standing.updated(some[won], Standing(*(column[won] for column in tried)))
         untried[some] &= could_win & (arms != tried.leaders[:, None]) & ~won[:, None]
     # 4. If every arm is shown to break a limit, the answer is "no feasible arm".
-    if len(some := np.flatnonzero(candidates.infeasible.all(axis=1) & ~standing.certified)):
+    some = np.flatnonzero(candidates.infeasible.all(axis=1) & ~standing.certified)
+    if len(some):
         standing = standing.updated(some, candidates.trial(some, np.full(len(some), NONE))[0])
     return standing
 
@@ -72,8 +75,11 @@ class _Candidates:
     """
 
     def __init__(self, ledger: Ledger, rows: np.ndarray) -> None:
-        model, comparisons = ledger.model, ledger.model.comparisons
-        self.ledger, self.rows, self.arms = ledger, rows, np.arange(len(model.arms))
+        model = ledger.model
+        comparisons = ledger.model.comparisons
+        self.ledger = ledger
+        self.rows = rows
+        self.arms = np.arange(len(model.arms))
         offered = model.offered.reshape(model.shape)[rows % model.shape[0]]
         breaks = comparisons.limit_terms(rows)  # Their gap is g - b + ε.
         self.at_limits = bounds = ledger.bound(breaks, rival=True)

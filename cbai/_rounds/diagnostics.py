@@ -12,7 +12,8 @@ from cbai._rounds.noise import ESTIMATED, KNOWN, RANGED, TRUSTED_NU, inflated
 from cbai._rounds.sigma_check import spread_of
 
 # The test of fit is repeated after every round, and a false alarm costs the user a whole run.
-_MISFIT_LEVEL, _DRIFT_LEVEL = 2e-5, 1e-4
+_MISFIT_LEVEL = 2e-5
+_DRIFT_LEVEL = 1e-4
 
 
 def _chance(scores: np.ndarray, df: np.ndarray, total: float, total_df: float) -> float:
@@ -28,7 +29,8 @@ def _jump(moments: np.ndarray) -> np.ndarray:
     A mean of n values that is d off is then no more surprising than with a variance larger by
     jump × d / 3, as in Bernstein's inequality.
     """
-    df, m2 = np.maximum(moments[COUNT] - 1, 0).sum(axis=0), moments[M2].sum(axis=0)
+    df = np.maximum(moments[COUNT] - 1, 0).sum(axis=0)
+    m2 = moments[M2].sum(axis=0)
     excess = moments[M4].sum(axis=0) / np.maximum(m2, 1e-300) - 3 * m2 / np.maximum(df, 1)
     return np.sqrt(np.maximum(excess, 0))
 
@@ -107,7 +109,9 @@ def find_misfit(
 
 def check_fit(ledger: Ledger) -> tuple[bool, list[str]]:
     """Whether the linear model is contradicted, and what to say."""
-    model, noise, geometry = ledger.model, ledger.noise, ledger.model.geometry
+    model = ledger.model
+    noise = ledger.noise
+    geometry = ledger.model.geometry
     if geometry.tabular:
         return False, []
     trust = "The answers hold only if the model is right."
@@ -115,7 +119,8 @@ def check_fit(ledger: Ledger) -> tuple[bool, list[str]]:
         reason = "the design has only as many pairs as the model has parameters"
         return False, [f"The linear model cannot be tested: {reason}. {trust}"]
     seen = geometry.design[ledger.totals[COUNT, geometry.design].all(axis=1)]
-    rows, moments = geometry.coordinates[seen], ledger.totals[:, seen]
+    rows = geometry.coordinates[seen]
+    moments = ledger.totals[:, seen]
     if any(old.period is not None for old in ledger.rounds):
         # Each period may have parameters of its own, so only what its fit leaves is pooled.
         fitted = np.zeros(ledger.totals.shape[1:])
@@ -128,7 +133,8 @@ def check_fit(ledger: Ledger) -> tuple[bool, list[str]]:
     given, kind, rounding = (
         x.reshape(model.sigma.shape)[seen] for x in (noise.variance, noise.kind, noise.rounding)
     )
-    typical, unknown = _typical_variance(moments), (kind == ESTIMATED) | (kind == RANGED)
+    typical = _typical_variance(moments)
+    unknown = (kind == ESTIMATED) | (kind == RANGED)
     variance = np.maximum(np.where(unknown & (typical > 0), typical, given), rounding**2 + 1e-200)
     misfit = find_misfit(model, seen, moments, variance, unknown[0])
     if misfit:
@@ -145,7 +151,11 @@ def no_misfit_found(model: Model, n_seen: int) -> str:
 
 def notes_on_noise(ledger: Ledger) -> list[str]:
     """What was assumed of each metric beyond what the problem says, and what its samples deny."""
-    model, totals, noise, notes, assumed = ledger.model, ledger.totals, ledger.noise, [], []
+    model = ledger.model
+    totals = ledger.totals
+    noise = ledger.noise
+    notes = []
+    assumed = []
     kind, trusted, overruled, variance = (
         x.reshape(totals.shape[1:])
         for x in (noise.kind, noise.trusted, noise.overruled, noise.variance)
@@ -186,7 +196,8 @@ def notes_on_noise(ledger: Ledger) -> list[str]:
 
 def notes_on_doubted_sigma(ledger: Ledger) -> list[str]:
     """A note if some sampled pair gives no bound, because its sigma is still in doubt."""
-    model, noise = ledger.model, ledger.noise
+    model = ledger.model
+    noise = ledger.noise
     waiting = ((noise.kind == KNOWN) & ~noise.trusted).reshape(ledger.totals.shape[1:])
     by_channel = (waiting & (ledger.totals[COUNT] > 0)).any(axis=0)
     doubted = [metric for metric, waits in zip(model.metrics, by_channel) if waits]
@@ -223,13 +234,15 @@ def notes_on_drift(ledger: Ledger, drifting: dict[int, int]) -> list[str]:
 
 def find_drift(ledger: Ledger) -> dict[int, int]:
     """The metrics whose rounds fail a χ² test of equal means, each with its worst pair."""
-    totals, worst = ledger.totals, {}
+    totals = ledger.totals
+    worst = {}
     shape = (*totals.shape[1:], len(ledger.rounds))
     inverse_counts, means, _ = (x.reshape(shape) for x in ledger.history)
     for m in range(len(ledger.model.metrics)):
         df = (inverse_counts[:, m] > 0).sum(axis=1) - 1
         varied = totals[HIGH, :, m] - totals[LOW, :, m] > 1e-9 * np.abs(totals[MEAN, :, m])
-        if not len(pairs := np.flatnonzero((df > 0) & varied)):
+        pairs = np.flatnonzero((df > 0) & varied)
+        if not len(pairs):
             continue
         own = totals[:, pairs, m, None]
         variance = inflated(own[COUNT] - 1, own[M2], own[M4], TRUSTED_NU)[0]

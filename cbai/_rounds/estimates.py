@@ -52,11 +52,15 @@ class OnBasis(NamedTuple):
 
     def exposure(self, scatter: Scatter) -> tuple[np.ndarray, ...]:
         """With e = |u| / n, one sample's weight: max e, Σ e² Q, and Σ e³ Q × reach, either way."""
-        streams, loadings = self.streams.T, self.loadings.T[..., None]
+        streams = self.streams.T
+        loadings = self.loadings.T[..., None]
         weight = np.abs(loadings) * self.history.inverse_counts[streams]
         squares = weight * weight * scatter.squares[streams]
-        cubes, down, up = squares * weight, scatter.down[streams], scatter.up[streams]
-        below, above = np.where(loadings > 0, down, up), np.where(loadings > 0, up, down)
+        cubes = squares * weight
+        down = scatter.down[streams]
+        up = scatter.up[streams]
+        below = np.where(loadings > 0, down, up)
+        above = np.where(loadings > 0, up, down)
         return weight.max(0), squares.sum(0), (cubes * below).sum(0), (cubes * above).sum(0)
 
 
@@ -77,7 +81,8 @@ def fit_round(model: Model, new: Round, earlier: np.ndarray, last: Fit | None) -
     With skewed noise, a pair that saw no event would look precise, and would bias the fit.
     """
     usable = model.offered[new.pairs] & new.moments[COUNT].all(axis=1)
-    pairs, rows = new.pairs[usable], model.geometry.coordinates[new.pairs[usable]]
+    pairs = new.pairs[usable]
+    rows = model.geometry.coordinates[new.pairs[usable]]
     df = np.maximum(earlier[COUNT] - 1, 0)
     pooled = earlier[M2].sum(axis=0) / np.maximum(df.sum(axis=0), 1)
     shrunk = (earlier[M2, pairs] + _PRIOR_DF * pooled) / (df[pairs] + _PRIOR_DF)
@@ -85,7 +90,8 @@ def fit_round(model: Model, new: Round, earlier: np.ndarray, last: Fit | None) -
     variance = np.where(np.isnan(sigma), np.maximum(shrunk, pooled / 4), sigma**2).T
     largest = variance.max(axis=1, keepdims=True, initial=1e-200)
     precision = largest / np.maximum(variance, 1e-12 * largest)
-    counts, observed = new.moments[COUNT, usable].T, new.moments[MEAN, usable].T
+    counts = new.moments[COUNT, usable].T
+    observed = new.moments[MEAN, usable].T
     # Filling the blind directions makes Λ invertible, and leaves estimable contrasts as they were.
     blind = last.blind if last and np.array_equal(last.pairs, pairs) else blind_projector(rows)
     weighted = rows.T * precision[:, None]
@@ -103,7 +109,9 @@ class Fitted:
     """
 
     def __init__(self, fits: Sequence[Fit], metric: int, vectors: np.ndarray) -> None:
-        self.fits, self.metric, self.vectors = fits, metric, vectors
+        self.fits = fits
+        self.metric = metric
+        self.vectors = vectors
         length = (vectors**2).sum(axis=1)
         self.unreached = np.zeros((len(vectors), len(fits)))
         for r, fit in enumerate(fits):

@@ -51,11 +51,15 @@ class Known:
 
     def __init__(self, history: History, noise: Noise, risk: float, tuning: float) -> None:
         """`noise` is flat, by stream. ρ is the precision of `tuning` samples a point, or more."""
-        self.history, self.noise, self.risk, self.tuning = history, noise, risk, tuning
+        self.history = history
+        self.noise = noise
+        self.risk = risk
+        self.tuning = tuning
 
     def bound(self, question: Question) -> Intervals:
         by_round = _inverse(question.estimates.variances(self.noise.variance))
-        gap, precision = question.weighted_gap(by_round), by_round.sum(axis=1)
+        gap = question.weighted_gap(by_round)
+        precision = by_round.sum(axis=1)
         unit = question.of_one_each(self.noise.variance)
         # The boundary is tightest near V = 8ρ.
         rho = np.maximum(self.tuning, question.horizon / 8) * _inverse(unit)
@@ -64,7 +68,8 @@ class Known:
         radius[(unit == 0) & (precision > 0)] = 0
         # A variance inflated 1 + a times today is inflated 1 + a / t times with t times the data.
         inflation = np.maximum(unit * _inverse(question.of_one_each(self.noise.plain)), 1)
-        precision, rho = precision * inflation, rho * inflation
+        precision = precision * inflation
+        rho = rho * inflation
         with np.errstate(all="ignore"):
             plain = self._required(gap, rho) / precision
             times = (plain + np.sqrt(plain * (plain + 4 * (inflation - 1)))) / 2
@@ -84,7 +89,8 @@ class Known:
 
     def _required(self, gap: np.ndarray, rho: np.ndarray) -> np.ndarray:
         """The V at which the radius shrinks to `gap`."""
-        precision, square = np.zeros(len(gap)), gap * gap
+        precision = np.zeros(len(gap))
+        square = gap * gap
         for _ in range(3):
             level = self._level(precision, rho)
             precision = (level + np.sqrt(level * (level + 2 * rho * square))) / square
@@ -120,12 +126,18 @@ class Ranged(Known):
         from scipy.special import digamma
 
         inverse_counts, means, m2 = self.history
-        low, width = self.noise.low[:, None], (self.noise.high - self.noise.low)[:, None]
-        n, means, m2 = np.rint(_inverse(inverse_counts)), (means - low) / width, m2 / width**2
-        past, total = n.cumsum(axis=1) - n, (n * means).cumsum(axis=1) - n * means
+        low = self.noise.low[:, None]
+        width = (self.noise.high - self.noise.low)[:, None]
+        n = np.rint(_inverse(inverse_counts))
+        means = (means - low) / width
+        m2 = m2 / width**2
+        past = n.cumsum(axis=1) - n
+        total = (n * means).cumsum(axis=1) - n * means
         centre = np.clip((total + 0.5) / (past + 1), 0, 1)
         off = (means - centre) ** 2
-        squares, down, up = m2 + n * off, centre, 1 - centre
+        squares = m2 + n * off
+        down = centre
+        up = 1 - centre
         # A round larger than its past centres each row on those before it, averaged over orders.
         large = (n > past) & (n > 1)
         harmonic = digamma(n[large]) + np.euler_gamma

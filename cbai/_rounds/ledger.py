@@ -16,7 +16,8 @@ from cbai._rounds.moments import COUNT, M2, MEAN, Round, merged
 from cbai._rounds.noise import ESTIMATED, RANGED, Noise, assess_noise, with_sigma_checked
 
 # A design larger than its basis begins with more samples, so its bounds are tuned for later.
-_TUNING, _TUNING_IF_REDUNDANT = 20.0, 200.0
+_TUNING = 20.0
+_TUNING_IF_REDUNDANT = 200.0
 _ENTRIES_AT_ONCE = 500_000
 _NO_TERM = {"gap": np.nan, "below": np.inf, "above": np.inf, "precision": 0, "lacking": np.nan}
 
@@ -30,8 +31,11 @@ class Ledger:
 
     def __init__(self, model: Model, risk: float, n_runs: int = 1, wary: bool = False) -> None:
         self.wary = wary
-        self.model, self.risk, self.n_runs = model, risk, n_runs
-        self.channels, self.horizon = channels_of(model), samples_a_point(model)
+        self.model = model
+        self.risk = risk
+        self.n_runs = n_runs
+        self.channels = channels_of(model)
+        self.horizon = samples_a_point(model)
         self.rounds: tuple[Round, ...] = ()
         self.turns = np.zeros(n_runs, np.int64)  # by run, the rounds in which it had samples
         self.fits: tuple[Fit, ...] = ()
@@ -39,12 +43,15 @@ class Ledger:
         self.history = History(*np.zeros((3, self.totals[0].size, 0)))
 
     def plus(self, *rounds: Round) -> "Ledger":
-        if not (rounds := tuple(new for new in rounds if len(new.pairs))):
+        rounds = tuple(new for new in rounds if len(new.pairs))
+        if not rounds:
             return self
-        later, n_pairs = copy.copy(self), self.model.n_pairs
+        later = copy.copy(self)
+        n_pairs = self.model.n_pairs
         for derived in ("noise", "_evidence"):
             vars(later).pop(derived, None)
-        later.rounds, later.totals = self.rounds + rounds, self.totals.copy()
+        later.rounds = self.rounds + rounds
+        later.totals = self.totals.copy()
         columns = np.zeros((3, *self.totals.shape[1:], len(rounds)))
         for r, new in enumerate(rounds):
             if self.model.geometry.redundant:
@@ -98,10 +105,12 @@ class Ledger:
         formulas are in `evidence.py`. `rival` marks the terms that would rule an arm out, for which
         a variance borrowed from another arm will do. Terms go in chunks, to bound the memory.
         """
-        shape, used = terms.claim.shape, np.flatnonzero(terms.used)
+        shape = terms.claim.shape
+        used = np.flatnonzero(terms.used)
         stacked = np.repeat([[_NO_TERM[field]] for field in Intervals._fields], terms.claim.size, 1)
         flat = Terms(*(column.reshape(-1, *column.shape[len(shape) :]) for column in terms))
-        rivals, geometry = np.broadcast_to(rival, shape).ravel(), self.model.geometry
+        rivals = np.broadcast_to(rival, shape).ravel()
+        geometry = self.model.geometry
         entries = max(geometry.width * len(self.rounds), geometry.coordinates.shape[1], 1)
         size = max(_ENTRIES_AT_ONCE // entries, 1000 * geometry.redundant, 1)
         for first in range(0, len(used), size):
@@ -115,7 +124,8 @@ class Ledger:
         bounds = self._from_samples(terms, streams, loadings, rival)
         # Two arms with the same features differ by u = 0, so the gap is the offset, for certain.
         certain = ~loadings.any(axis=1)
-        bounds.gap[certain], bounds.precision[certain] = terms.offset[certain], np.inf
+        bounds.gap[certain] = terms.offset[certain]
+        bounds.precision[certain] = np.inf
         bounds.below[certain] = bounds.above[certain] = bounds.lacking[certain] = 0
         # A constant that is on its limit, or a tolerance from it, is so whatever rounding says.
         rounding = (self.noise.rounding[streams] * (loadings != 0)).max(axis=1)
@@ -128,7 +138,8 @@ class Ledger:
         self, terms: Terms, streams: np.ndarray, loadings: np.ndarray, rival: np.ndarray
     ) -> Intervals:
         """Hand each term's estimates, round by round, to the evidence for its kind of noise."""
-        geometry, (n_covariates, n_arms) = self.model.geometry, self.model.shape
+        geometry = self.model.geometry
+        n_covariates, n_arms = self.model.shape
         kinds = self.noise.kind[streams[:, 0]]
         horizon = self.horizon[terms.pairs[:, 0] // n_arms % n_covariates]
         # A larger design has a least squares fit for each metric, whose noise is of one kind.

@@ -19,16 +19,19 @@ class Round(NamedTuple):
 
 def merged(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The moments of two sets of values together, each expanded about their common mean."""
-    n, apart = a[COUNT] + b[COUNT], b[MEAN] - a[MEAN]
+    n = a[COUNT] + b[COUNT]
+    apart = b[MEAN] - a[MEAN]
     share = b[COUNT] / np.maximum(n, 1)
     out = np.zeros(a.shape)
-    out[COUNT], out[MEAN] = n, a[MEAN] + apart * share
+    out[COUNT] = n
+    out[MEAN] = a[MEAN] + apart * share
     for part, d in ((a, -apart * share), (b, apart * (1 - share))):
         shift = part[COUNT] * d * d
         out[M2] += part[M2] + shift
         out[M3] += part[M3] + d * (3 * part[M2] + shift)
         out[M4] += part[M4] + d * (4 * part[M3] + d * (6 * part[M2] + shift))
-    out[LOW], out[HIGH] = np.minimum(a[LOW], b[LOW]), np.maximum(a[HIGH], b[HIGH])
+    out[LOW] = np.minimum(a[LOW], b[LOW])
+    out[HIGH] = np.maximum(a[HIGH], b[HIGH])
     for empty, other in ((a[COUNT] == 0, b), (b[COUNT] == 0, a)):
         np.copyto(out, other, where=empty)
     return out
@@ -36,7 +39,8 @@ def merged(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def added(total: np.ndarray, more: Round) -> np.ndarray:
     """A copy of moments that list every pair, with more values in them."""
-    total, before = total.copy(), total.take(more.pairs, axis=1)
+    before = total.take(more.pairs, axis=1)
+    total = total.copy()
     total[:, more.pairs] = merged(before, more.moments) if before[COUNT].any() else more.moments
     return total
 
@@ -47,9 +51,11 @@ def summarise(pairs: np.ndarray, values: np.ndarray) -> Round:
         return Round(pairs, np.zeros((7, 0, values.shape[1])))
     if (pairs[1:] < pairs[:-1]).any():
         order = np.argsort(pairs, kind="stable")
-        pairs, values = pairs[order], values[order]
+        pairs = pairs[order]
+        values = values[order]
     starts = np.flatnonzero(np.concatenate([[True], pairs[1:] != pairs[:-1]]))
-    sizes, columns = np.diff(starts, append=len(pairs)), np.ascontiguousarray(values.T)
+    sizes = np.diff(starts, append=len(pairs))
+    columns = np.ascontiguousarray(values.T)
     absent = np.isnan(columns)
 
     def sums(addends: np.ndarray) -> np.ndarray:
@@ -75,13 +81,15 @@ def summarise_rows(model: Model, rows: Rows) -> Round:
     if (rows.counts == 1).all():
         return summarise(rows.pairs, rows.values)
     order = np.argsort(rows.pairs, kind="stable")
-    pairs, moments = rows.pairs[order], _implied_moments(model, rows)[:, order]
+    pairs = rows.pairs[order]
+    moments = _implied_moments(model, rows)[:, order]
     # Merge neighbours of one pair, two by two, until each pair has one row.
     while (same := pairs[1:] == pairs[:-1]).any():
         rank = np.arange(len(pairs)) - np.searchsorted(pairs, pairs)
         left = np.flatnonzero(same & (rank[:-1] % 2 == 0))
         moments[:, left] = merged(moments[:, left], moments[:, left + 1])
-        pairs, moments = pairs[rank % 2 == 0], moments[:, rank % 2 == 0]
+        pairs = pairs[rank % 2 == 0]
+        moments = moments[:, rank % 2 == 0]
     return Round(pairs, moments)
 
 

@@ -55,12 +55,16 @@ def assess_noise(model: Model, channels: Channels, totals: np.ndarray, risk: flo
 
     A range, declared or assumed, comes first; then a sigma; with neither, the noise is estimated.
     """
-    metric, n, of_metrics = channels.metric, totals[COUNT], totals[..., : len(model.metrics)]
-    sigma, (low, high) = _given_sigma(model, channels), _ranges(model, channels)
+    metric = channels.metric
+    n = totals[COUNT]
+    of_metrics = totals[..., : len(model.metrics)]
+    sigma = _given_sigma(model, channels)
+    low, high = _ranges(model, channels)
     has_range = np.isfinite(model.ranges[:, 1]) | _only_zeros_and_ones(model, of_metrics)
     ranged = (has_range & model.sigma.any(axis=0))[..., metric]  # A sigma of 0 beats any range.
     kind = np.where(ranged, RANGED, np.where(np.isnan(sigma), ESTIMATED, KNOWN))
-    known, estimated = kind == KNOWN, kind == ESTIMATED
+    known = kind == KNOWN
+    estimated = kind == ESTIMATED
 
     size = scale_of_rounding(np.maximum(-of_metrics[LOW], of_metrics[HIGH]))[..., metric]
     if model.geometry.redundant:  # A fit mixes the rounding of all the pairs.
@@ -75,7 +79,8 @@ def assess_noise(model: Model, channels: Channels, totals: np.ndarray, risk: flo
     # Ranged: bets need no variance, so this only plans them. One imagined outlier keeps it above 0.
     guess = (totals[M2] + (high - low) ** 2 / 4) / (n + 1)
     # Estimated: the inflated variance, which gives no bound until it is trusted.
-    trusted, borrows = np.ones(n.shape, bool), np.zeros(n.shape, bool)
+    trusted = np.ones(n.shape, bool)
+    borrows = np.zeros(n.shape, bool)
     if estimated.any():
         variance, plain, trusted, borrows = _estimate(model, totals, variance, plain, nu, risk)
     noise = Noise(
@@ -111,8 +116,10 @@ def _ranges(model: Model, channels: Channels) -> tuple[np.ndarray, np.ndarray]:
 
 def _without_rounding(totals: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Make constant the streams that vary by rounding alone, which must earn them no trust."""
-    totals, steady = totals.copy(), totals[HIGH] - totals[LOW] <= 1e-14 * size
-    totals[M2 : M4 + 1, steady], totals[HIGH, steady] = 0, totals[LOW, steady]
+    steady = totals[HIGH] - totals[LOW] <= 1e-14 * size
+    totals = totals.copy()
+    totals[M2 : M4 + 1, steady] = 0
+    totals[HIGH, steady] = totals[LOW, steady]
     return totals
 
 
@@ -126,7 +133,8 @@ def _only_zeros_and_ones(model: Model, totals: np.ndarray) -> np.ndarray:
     n, mean, m2, _, _, low, high = totals
     ends = ((low == 0) | (low == 1)) & ((high == 0) | (high == 1))
     binary = (ends & (m2 >= n * mean * (1 - mean) * (1 - 1e-9))).all(axis=1, keepdims=True)
-    count, ones = n.sum(axis=1, keepdims=True), (n * mean).sum(axis=1, keepdims=True)
+    count = n.sum(axis=1, keepdims=True)
+    ones = (n * mean).sum(axis=1, keepdims=True)
     shown = ((ones > 0) & (ones < count)) | (count >= _SAME_VALUES)
     _, metric, sign, _, ratio, bound, tolerance, _ = model.comparisons
     no_rate = (np.abs(bound) > 1) | ((sign * bound < 0) & (ratio == 0)) | (tolerance >= 1)
@@ -195,7 +203,8 @@ def _estimate(
     variance, plain = (np.where(low == high, unseen, own) for own in (variance, plain))
     if model.geometry.redundant:
         # Sparsely sampled pairs stand together, and are at least as noisy as the noisiest known.
-        df, waiting = np.maximum(n - 1, 0), ~trusted
+        df = np.maximum(n - 1, 0)
+        waiting = ~trusted
         everyone = [x.sum(axis=1, keepdims=True) for x in (df, m2, m4)]
         pooled, pooled_nu = inflated(*everyone)
         waiting_nu = inflated(*((x * waiting).sum(axis=1, keepdims=True) for x in (df, m2, m4)))[1]

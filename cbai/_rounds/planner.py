@@ -14,10 +14,14 @@ from cbai._rounds.ledger import Ledger
 
 # Each round supplies an open claim with a share of the precision that it lacks, kept within two
 # shares of the precision that it has. Smaller steps save a few percent of samples, for more rounds.
-_STRIDE, _LEAST_GAIN, _MOST_GAIN = 0.25, 0.03, 0.35
+_STRIDE = 0.25
+_LEAST_GAIN = 0.03
+_MOST_GAIN = 0.35
 _FIRST_SAMPLES = 4
 # With more design points than parameters, some samples go where they can expose misfit.
-FIRST_PROBE_SAMPLES, _FIRST_PROBES, _PROBE_SHARE = 16, 64, 0.08
+FIRST_PROBE_SAMPLES = 16
+_FIRST_PROBES = 64
+_PROBE_SHARE = 0.08
 # An arm that is nearly free would get millions of samples, to save next to nothing. Planning as if
 # it cost this share of the dearest gives it at most 50 for one, and adds about 2% to the spend.
 _LEAST_COST = 1 / 50**2
@@ -34,11 +38,13 @@ class Allocation(NamedTuple):
 
 def allocate(ledger: Ledger, standing: Standing, rows: np.ndarray) -> Allocation:
     """The cheapest round that brings each open claim of `rows` a step nearer to its proof."""
-    model, leaders = ledger.model, standing.leaders[rows]
+    model = ledger.model
+    leaders = standing.leaders[rows]
     if not ledger.rounds and model.geometry.redundant:
         return first_allocation(ledger)
     terms = model.comparisons.terms(rows, leaders)
-    bounds, unproved = Intervals(*(x[rows] for x in standing.bounds)), ~standing.proved[rows]
+    bounds = Intervals(*(x[rows] for x in standing.bounds))
+    unproved = ~standing.proved[rows]
 
     # 1. A term with no bound yet gets samples to start on, unless its gap is plainly negative.
     with np.errstate(invalid="ignore"):
@@ -47,7 +53,8 @@ def allocate(ledger: Ledger, standing: Standing, rows: np.ndarray) -> Allocation
     # 2. One term proves a claim. Take the one that is nearest to it, and set the precision to gain.
     bounded = unproved & (bounds.below < np.inf) & (bounds.below > 0)
     chosen = cheapest_terms(terms, bounds, bounded, leaders)
-    terms, has = terms.select(chosen), bounds.precision[chosen]
+    terms = terms.select(chosen)
+    has = bounds.precision[chosen]
     gain = np.clip(_STRIDE * bounds.lacking[chosen], _LEAST_GAIN * has, _MOST_GAIN * has)
     # 3. Find the counts that bring every such gain at the least cost.
     points, loadings = model.geometry.loadings(terms)
@@ -106,7 +113,8 @@ def _on_larger_design(
 ) -> np.ndarray:
     """The same over all design points, with the variances of the least squares fit."""
     model = ledger.model._replace(cost=cost)
-    design, variance = model.geometry.design, ledger.noise.plain.reshape(model.sigma.shape)
+    design = model.geometry.design
+    variance = ledger.noise.plain.reshape(model.sigma.shape)
     alone = terms._replace(claim=np.arange(len(gain)))
     return cheapest_allocation(model, design, variance, alone, 1 / gain, _ACCURACY).counts
 
@@ -115,7 +123,8 @@ def _with_probes(
     model: Model, shares: np.ndarray, leaders: np.ndarray, cost: np.ndarray
 ) -> np.ndarray:
     """Add samples that can expose misfit: half anywhere, half where it would do most harm."""
-    design, spend = model.geometry.design, _PROBE_SHARE * (shares @ cost) / 2
+    design = model.geometry.design
+    spend = _PROBE_SHARE * (shares @ cost) / 2
     leading = (np.arange(len(leaders)) * len(model.arms) + leaders)[leaders != NONE]
     for probes in (design, np.intersect1d(leading, design)):
         shares[probes] += spend / max(len(probes), 1) / cost[probes]
@@ -163,8 +172,10 @@ def by_priority(wanted: Allocation, leaders: np.ndarray, turn: int) -> np.ndarra
 
 def exactly(total: int, wanted: Allocation, leaders: np.ndarray, turn: int) -> np.ndarray:
     """One run's plan of `total` samples, with some on each essential pair if they suffice."""
-    shares, essential = np.maximum(wanted.shares, 1e-9 * wanted.essential), wanted.essential
-    plan, spare = np.zeros(len(shares), np.int64), total - int(essential.sum())
+    shares = np.maximum(wanted.shares, 1e-9 * wanted.essential)
+    essential = wanted.essential
+    plan = np.zeros(len(shares), np.int64)
+    spare = total - int(essential.sum())
     if spare < 0:
         plan[by_priority(wanted, leaders, turn)[:total]] = 1
         return plan

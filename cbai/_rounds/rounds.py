@@ -43,7 +43,9 @@ class Rounds:
         record: bool = False,
         wary: bool = False,
     ) -> None:
-        self.model, self.cap, self.budget = model, cap, budget
+        self.model = model
+        self.cap = cap
+        self.budget = budget
         self.ledger = Ledger(model, risk, n_runs, wary)
         self.planned = np.zeros(n_runs * model.n_pairs, np.int64)
         self.open = np.zeros((7, len(self.planned), len(model.metrics)))
@@ -99,7 +101,8 @@ class Rounds:
 
     def seen_values(self) -> np.ndarray:
         """(pairs, metrics): a value that each has shown, or NaN."""
-        closed, held = self.ledger.totals[..., : len(self.model.metrics)], self.all_held()
+        closed = self.ledger.totals[..., : len(self.model.metrics)]
+        held = self.all_held()
         values = np.where(self.open[COUNT] > 0, self.open[LOW], np.nan)
         np.fmin.at(values, held.pairs, held.values)
         return np.where(closed[COUNT] > 0, closed[LOW], values)
@@ -183,7 +186,8 @@ class Rounds:
     ) -> tuple[np.ndarray, np.ndarray]:
         """By pair: whether one more sample costs too much, and whether it is also needed."""
         too_dear = spent[:, None] + self.model.cost > self.budget * (1 + 1e-12)
-        needed, basis = np.zeros_like(too_dear), self.model.geometry.basis
+        needed = np.zeros_like(too_dear)
+        basis = self.model.geometry.basis
         needed[:, basis] = (too_dear & self._by_run(wanted.essential))[:, basis]
         return too_dear.ravel(), needed.ravel()
 
@@ -191,8 +195,10 @@ class Rounds:
         self, run: int, size: int, wanted: planner.Allocation, committed: np.ndarray
     ) -> np.ndarray:
         """One run's plan of `size` samples, or of as many as the budget allows."""
-        leaders, turn = self._by_run(self.assessed()[0].leaders)[run], self.ledger.turns[run]
-        spend, funds = self.model.spend, self.budget - self.model.spend(committed)
+        leaders = self._by_run(self.assessed()[0].leaders)[run]
+        turn = self.ledger.turns[run]
+        spend = self.model.spend
+        funds = self.budget - self.model.spend(committed)
         # Shrinking in proportion could drop a dear pair that is affordable, round after round.
         one_each = self.model.cost[planner.by_priority(wanted, leaders, turn)].cumsum()
         least = int(one_each.searchsorted(funds, "right"))
@@ -204,12 +210,15 @@ class Rounds:
 
     def _on_budget(self) -> list[str]:
         """A note if prices differ, and a pair that is needed costs more than is left."""
-        model, spent = self.model, self.model.spend(self.counts())
-        cost, left = model.cost[model.geometry.design], max(self.budget - spent, 0)
+        model = self.model
+        spent = self.model.spend(self.counts())
+        cost = model.cost[model.geometry.design]
+        left = max(self.budget - spent, 0)
         if left >= cost.max() or cost.min() == cost.max() or self.assessed()[1][0]:
             return []
         wanted = self.allocation(np.ones(model.shape[0], bool))
-        if not (needed := self._beyond_budget(wanted, spent[None])[1]).any():
+        needed = self._beyond_budget(wanted, spent[None])[1]
+        if not needed.any():
             return []
         pair = (model.cost * needed).argmax()
         return [
@@ -225,10 +234,12 @@ class Rounds:
 
     def assessed(self) -> tuple[Standing, tuple[bool, list[str]]]:
         """The standing and the test of fit. Only rows whose data or noise moved are done anew."""
-        ledger, n_rows = self.ledger, len(self.planned) // len(self.model.arms)
+        ledger = self.ledger
+        n_rows = len(self.planned) // len(self.model.arms)
         if self._assessed is None:
             self._assessed = ledger, assess(ledger, np.arange(n_rows)), check_fit(ledger)
-        elif (earlier := self._assessed[0]) is not ledger:
+        elif self._assessed[0] is not ledger:
+            earlier = self._assessed[0]
             by_pair = ledger.noise.differs_from(earlier.noise).reshape(len(self.planned), -1)
             moved = self.in_blocks(by_pair.any(axis=1) | (ledger.counts != earlier.counts))
             rows = np.flatnonzero(moved[:: len(self.model.arms)])
@@ -243,7 +254,9 @@ class Rounds:
         return twin
 
     def verdict(self) -> Verdict:
-        model, ledger, (standing, (misfit, notes)) = self.model, self.ledger, self.assessed()
+        model = self.model
+        ledger = self.ledger
+        standing, (misfit, notes) = self.assessed()
         unproven = ledger.estimated.any() or ledger.noise.overruled.any() or ledger.assumed.any()
         if not standing.certified.all():
             notes = [*notes_on_doubted_sigma(ledger), *notes]
@@ -297,7 +310,8 @@ class Rounds:
         """Add the present state to the path, if that is kept."""
         if self._notes is None:
             return
-        standing, counts = self.assessed()[0], self._by_run(self.ledger.counts)
+        standing = self.assessed()[0]
+        counts = self._by_run(self.ledger.counts)
         terms = self.model.comparisons.terms(np.arange(len(standing.leaders)), standing.leaders)
         weakest = by_claim(terms, standing.bounds.standing(), standing.leaders).min(axis=(1, 2))
         note = {

@@ -29,7 +29,10 @@ class OneByOne:
     def __init__(
         self, sampler: Sampler, rng: np.random.Generator, executor: Executor | None, bar: Any
     ) -> None:
-        self.sampler, self.rng, self.executor, self.bar = sampler, rng, executor, bar
+        self.sampler = sampler
+        self.rng = rng
+        self.executor = executor
+        self.bar = bar
 
     def __call__(self, plan: np.ndarray) -> Generator[Samples, None, None]:
         pair = int(plan.argmax())
@@ -51,20 +54,27 @@ class InPieces:
         checkpoint: Path | None,
         bar: Any,
     ) -> None:
-        self.sampler, self.state, self.executor = sampler, state, executor
-        self.checkpoint, self.bar, self.saved_at = checkpoint, bar, 0.0
+        self.sampler = sampler
+        self.state = state
+        self.executor = executor
+        self.checkpoint = checkpoint
+        self.bar = bar
+        self.saved_at = 0.0
         self.missing = dict.fromkeys(state.missing)
         sampler.settled = state.rounds.seen_values()
         bar.update(int(state.rounds.counts().sum()))
 
     def __call__(self, plan: np.ndarray) -> Generator[Samples, None, None]:
-        rounds, pieces = self.state.rounds, self._pieces(plan[0])
-        self.missing, paired = dict.fromkeys(pieces), rounds.model.paired
+        rounds = self.state.rounds
+        pieces = self._pieces(plan[0])
+        self.missing = dict.fromkeys(pieces)
+        paired = rounds.model.paired
         self.save()
         self._show_open_arms()
         # Paired arms share a stream. No pair takes over another's when arms are added.
         covariates = np.arange(rounds.model.n_pairs) // len(rounds.model.arms)
-        number, streams = len(rounds.ledger.rounds), covariates if paired else self.state.pair_ids
+        number = len(rounds.ledger.rounds)
+        streams = covariates if paired else self.state.pair_ids
         jobs = (
             (
                 self.sampler.calls_of(pair),

@@ -103,7 +103,9 @@ def identify(
     budget = saved.rounds.budget if budget is None and saved is not None else budget
     options = check_options(model, method, delta, threshold, max_samples, budget, record)
     check_executor(executor)
-    sampler, seed, rule = Sampler(model, sample, bool(vectorized)), root_seed(rng), options.rule
+    sampler = Sampler(model, sample, bool(vectorized))
+    seed = root_seed(rng)
+    rule = options.rule
     if rule is not None and checkpoint is not None:
         raise InputError(f"checkpoint needs method='rounds'; got method={rule.name!r}")
     warn_of_small_budget(model, options.budget)
@@ -142,8 +144,10 @@ def _finish(work: Callable[[], None], result: Callable[[bool], Result], sampler:
 
 def _new_or_resumed(problem: Problem, options: Options, seed: int, saved: State | None) -> State:
     state = saved or new_state(problem, options.delta, options.budget)
-    other_delta = ["delta"] * (state.delta != options.delta)
-    if saved is not None and (differing := differences(saved.problem, problem) + other_delta):
+    differing = [] if saved is None else differences(saved.problem, problem)
+    if state.delta != options.delta:
+        differing.append("delta")
+    if differing:
         raise InputError(
             f"checkpoint is from another problem: it differs in {', '.join(differing)}. Use "
             "another path or, to keep its samples under the same delta, first run "
@@ -151,7 +155,9 @@ def _new_or_resumed(problem: Problem, options: Options, seed: int, saved: State 
         )
     if arguments_of(state.problem)["constraints"] != arguments_of(problem)["constraints"]:
         state = revised(state, problem, options.budget)  # the same limits, spelled another way
-    if reasons := state.withheld():
+    reasons = state.withheld()
+    if reasons:
         raise InputError(f"checkpoint can give no answer. {' '.join(reasons)}")
-    state.rounds.cap, state.rounds.budget = options.cap, options.budget
+    state.rounds.cap = options.cap
+    state.rounds.budget = options.budget
     return state._replace(seed=seed) if state.seed is None else state

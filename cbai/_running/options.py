@@ -39,7 +39,8 @@ def check_options(
     record: Any,
     stopping: bool = True,
 ) -> Options:
-    delta, budget = error_rate(delta), spending_limit(budget)
+    delta = error_rate(delta)
+    budget = spending_limit(budget)
     in_rounds = not callable(method) and position("method", method, METHODS) == 0
     if threshold is not None and not callable(threshold):
         position("threshold", threshold, THRESHOLDS)

@@ -16,17 +16,22 @@ from cbai._running.loop import run
 from cbai._running.options import Options
 
 _PIECE = 4096  # samples a run, so that memory stays flat however large a round is
-_MOST_RUNS, _MOST_STREAMS = 250, 30_000  # in a batch of rounds
+_MOST_RUNS = 250  # in a batch of rounds
+_MOST_STREAMS = 30_000  # likewise
 
 
 class Replicator:
     """Checks its arguments once; then each replication depends only on the seed and its number."""
 
     def __init__(self, truth: Truth, options: Options, noise: Any, seed: int) -> None:
-        self.truth, self.options, self.noise, self.seed = truth, options, noise, seed
+        self.truth = truth
+        self.options = options
+        self.noise = noise
+        self.seed = seed
         self.noise_mean, self.noise_sd = _standardisation(truth, noise)
         model = truth.model
-        if (varying := np.argwhere((model.sigma == 0) & (truth.sd > truth.rounding))).size:
+        varying = np.argwhere((model.sigma == 0) & (truth.sd > truth.rounding))
+        if varying.size:
             pair, m = varying[0]
             raise InputError(
                 f"instance: {model.metrics[m]} varies at {model.name(pair)}, yet its sigma is 0"
@@ -41,7 +46,8 @@ class Replicator:
 
     def batch(self, numbers: range) -> dict[str, np.ndarray]:
         """The columns of `simulate`'s table."""
-        model, (rule, delta, cap, budget, record) = self.truth.model, self.options
+        model = self.truth.model
+        rule, delta, cap, budget, record = self.options
         rngs = [stream(self.seed, number) for number in numbers]
         method: Method
         if rule is None:
@@ -54,7 +60,9 @@ class Replicator:
             partial(self._source, rngs, _PIECE if rule is None and not model.paired else None),
         )
         own = method.outcomes()
-        counts, leaders, informed = own.pop("counts"), own.pop("leaders"), own.pop("informed")
+        counts = own.pop("counts")
+        leaders = own.pop("leaders")
+        informed = own.pop("informed")
         correct = self.truth.accepts(leaders) & informed.all(axis=1)
         columns = {"samples": counts.sum(axis=1), "stopped": own.pop("stopped"), "correct": correct}
         if budget < np.inf or (model.cost != 1).any():
@@ -69,8 +77,10 @@ class Replicator:
         model = self.truth.model
         while plan.any():
             piece = plan if most is None else np.diff(plan.cumsum(axis=1).clip(max=most), prepend=0)
-            pairs, items = np.arange(piece.size).repeat(piece.ravel()), None
-            noise, plan = self._noise(rngs, piece.sum(axis=1)), plan - piece
+            pairs = np.arange(piece.size).repeat(piece.ravel())
+            items = None
+            noise = self._noise(rngs, piece.sum(axis=1))
+            plan = plan - piece
             if model.paired:
                 items = np.arange(len(pairs)) - (piece.cumsum() - piece.ravel())[pairs]
                 n_items = piece.reshape(-1, len(model.arms)).max(axis=1)
@@ -78,7 +88,8 @@ class Replicator:
                 first = (n_items.cumsum() - n_items)[pairs // len(model.arms)]
                 noise = self.truth.blend(shared[first + items], noise)
             values = self.truth.values(pairs % model.n_pairs, noise, gaussian=self.noise is None)
-            if self.noise is not None and (outside := model.out_of_range(values)):
+            outside = None if self.noise is None else model.out_of_range(values)
+            if outside:
                 raise InputError(f"noise: {model.metrics[outside[1]]}'s {outside[2]}")
             yield Samples(pairs, values, items)
 
@@ -103,7 +114,8 @@ def _standardisation(truth: Truth, noise: Any) -> tuple[float, float]:
     if truth.pool is not None:
         raise InputError("noise does not apply to an instance that resamples a table's rows")
     try:
-        mean, sd = float(noise.mean()), float(noise.std())
+        mean = float(noise.mean())
+        sd = float(noise.std())
         noise.rvs(size=(1, 1), random_state=np.random.default_rng(0))
     except (AttributeError, TypeError, ValueError):
         raise InputError(

@@ -60,7 +60,8 @@ class PairCalls(NamedTuple):
         return "sample() for arm {!r}, covariate {!r}".format(*self.labels)
 
     def draw(self, n: int, rng: np.random.Generator) -> Drawn:
-        values, before = np.full((n, len(self.metrics)), np.nan), _position(rng)
+        values = np.full((n, len(self.metrics)), np.nan)
+        before = _position(rng)
         arguments = (*self.labels, n, rng) if self.vectorized else (*self.labels, rng)
         for rows in [slice(None)] if self.vectorized else range(n):
             try:
@@ -69,7 +70,8 @@ class PairCalls(NamedTuple):
                 raise SamplerError(f"{self.name} raised {type(error).__name__}: {error}") from error
             for m in range(len(self.metrics)):
                 values[rows, m] = self._value(returned, m, n)
-        if (bad := (np.abs(values) > LARGEST_VALUE) | (np.isnan(values) & self.needed)).any():
+        bad = (np.abs(values) > LARGEST_VALUE) | (np.isnan(values) & self.needed)
+        if bad.any():
             row, m = np.argwhere(bad)[0]
             found = "NaN" if np.isnan(values[row, m]) else values[row, m]
             raise SamplerError(
@@ -123,9 +125,12 @@ class Sampler:
     """The user's function, and what its calls have shown against what the problem says."""
 
     def __init__(self, model: Model, function: Callable[..., Any], vectorized: bool) -> None:
-        self.model, self.function, self.vectorized = model, function, vectorized
+        self.model = model
+        self.function = function
+        self.vectorized = vectorized
         self.settled = np.full(model.sigma.shape, np.nan)
-        self._bounded, self._constant = np.isfinite(model.ranges).any(), (model.sigma == 0).any()
+        self._bounded = np.isfinite(model.ranges).any()
+        self._constant = (model.sigma == 0).any()
         self._first: dict[int, np.ndarray] = {}
         self._repeats = 0
         self._lively = not model.sigma.any()
@@ -143,11 +148,13 @@ class Sampler:
 
     def accept(self, pair: int, drawn: Drawn, first: int | None = None) -> Samples:
         """Checked samples, numbered from `first`."""
-        model, n = self.model, len(drawn.values)
+        model = self.model
+        n = len(drawn.values)
         items = None if first is None else first + np.arange(n)
         samples = Samples(np.full(n, pair), drawn.values, items)
         fault = model.out_of_range(drawn.values) if self._bounded else None
-        if fault := fault or (model.varying(self.settled, samples) if self._constant else None):
+        fault = fault or (model.varying(self.settled, samples) if self._constant else None)
+        if fault:
             name = self.calls_of(pair).name
             raise SamplerError(f"{name} returned a bad {model.metrics[fault[1]]!r}: {fault[2]}")
         if drawn.used_rng:
@@ -174,7 +181,8 @@ class Sampler:
         counts, sums, squares = self._sums
         means = sums / np.maximum(counts, 1)
         m2 = np.maximum(squares - sums * means, 0)
-        if complaint := misread_by_samples(self.model, counts, means, m2):
+        complaint = misread_by_samples(self.model, counts, means, m2)
+        if complaint:
             self.misread = (complaint,)
             raise SamplerError(complaint)
 
@@ -189,7 +197,8 @@ class Sampler:
         self._lively |= bool((values != first[0]).any())
         self._repeats += len(values) - (not again)
         if again:
-            old, new = first[: len(values)], values[: len(first)]
+            old = first[: len(values)]
+            new = values[: len(first)]
             # Round numbers can agree by chance, so it takes more of them.
             changes = (np.diff(old, axis=0) != 0).sum(axis=0)
             detailed = np.array([len(set(x[x != x.round(4)])) >= 4 for x in old.T])

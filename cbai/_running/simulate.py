@@ -100,20 +100,23 @@ def pci_curve(
     >>> (curve.pci > 0.9).tolist()
     [False, True]
     """
-    truth, counts = truth_of(instance), sample_counts("budgets", budgets)
+    truth = truth_of(instance)
+    counts = sample_counts("budgets", budgets)
     options = check_options(truth.model, method, 0.1, threshold, counts.max(), None, counts, False)
     if options.rule is None:  # A round cut short would differ from the one that a longer run takes.
         options = options._replace(cap=2 * options.cap)
     replicator = Replicator(truth, options, noise, root_seed(rng))
     paths = _replicate(replicator, replications, executor, progress).path
-    if options.rule is None and counts.min() < (first_round := paths[0].samples[1]):
+    first_round = paths[0].samples[1] if options.rule is None else 0
+    if counts.min() < first_round:
         warnings.warn(
             f"pci is 0 at a budget of {counts[counts < first_round].max():,} or less: 'rounds' has "
             f"no answer until its first round ends, which takes at least {first_round:,} samples. "
             "Use larger budgets, or a per-sample rule such as 'dsr'.",
             stacklevel=2,
         )
-    leaders, informed = [], []
+    leaders = []
+    informed = []
     for path in paths:
         at = path.samples.searchsorted(counts, "right") - 1
         leaders.append(path.leaders[at])
@@ -160,8 +163,10 @@ def _on_every_core(replicator: Replicator, numbers: range) -> Generator[Any, Non
     if replicator.options.rule is not None:  # This compiles, once, before any worker needs it.
         yield replicator.batch(numbers[:1])
         numbers = numbers[1:]
-    first, rest = numbers[: replicator.batch_size], numbers[replicator.batch_size :]
-    started, cores = time.perf_counter(), loky.cpu_count()
+    first = numbers[: replicator.batch_size]
+    rest = numbers[replicator.batch_size :]
+    started = time.perf_counter()
+    cores = loky.cpu_count()
     yield from map(replicator.batch, _batches(replicator, first))
     seconds = (time.perf_counter() - started) * len(rest) / max(len(first), 1)
     if seconds <= _WORTH_PROCESSES or cores == 1 or multiprocessing.parent_process() is not None:

@@ -66,6 +66,8 @@ def analyze(
         whole_log=True,
     )
     state = take_in(empty, table, reading)
-    if shares is None and (reason := nearly_equal_split(state.rounds.as_of_now().ledger)):
-        state = state._replace(doubts=(reason,))
+    if shares is None:
+        reason = nearly_equal_split(state.rounds.as_of_now().ledger)
+        if reason:
+            state = state._replace(doubts=(reason,))
     return state.result(capped=False)

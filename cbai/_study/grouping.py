@@ -26,7 +26,8 @@ def add_table(state: State, rows: Rows) -> State:
     Pooling weeks with different splits would mistake drift for a difference. Masks are by pair, and
     are alike within a block: a covariate or, with features, the whole problem.
     """
-    rounds, model = state.rounds, state.rounds.model
+    rounds = state.rounds
+    model = state.rounds.model
     if model.paired:  # These arms are compared item by item, which drift cannot harm.
         rounds.tell(Samples(rows.pairs, rows.values, rows.units))
         return state
@@ -61,7 +62,8 @@ def _warn_of_a_lone_arm(rounds: Rounds, counts: np.ndarray, stands_apart: np.nda
 def end_rounds(state: State, blocks: np.ndarray) -> State:
     """Close the marked blocks' open rounds, whatever they still owe."""
     rounds = state.rounds.copy()
-    if reason := lacking_held_items(rounds, blocks):
+    reason = lacking_held_items(rounds, blocks)
+    if reason:
         raise InputError(f"the round cannot end. {reason}")
     unfinished = blocks & ~rounds.complete()
     if rounds.told()[unfinished].any():
@@ -86,15 +88,18 @@ def add_periods(state: State, rows: Rows, names: list[str]) -> State:
     state = end_rounds(state, blocks)
     rounds = state.rounds
     require_items_in_periods(model, rows, names)
-    earlier, later = list(rounds.ledger.rounds), []
+    earlier = list(rounds.ledger.rounds)
+    later = []
     places = {old.period: at for at, old in enumerate(earlier)}
     for own in by_period(rows):
-        part, name = rows.take(own), names[rows.periods[own[0]]]
+        part = rows.take(own)
+        name = names[rows.periods[own[0]]]
         if model.paired:
             new = rounds.round_of(0 * rounds.open, Samples(part.pairs, part.values, part.units))
         else:
             new = summarise_rows(model, part)
-        if (at := places.get(name)) is None:
+        at = places.get(name)
+        if at is None:
             later.append(new._replace(period=name))
         else:
             earlier[at] = _joined(model, earlier[at], new)

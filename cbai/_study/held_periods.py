@@ -57,7 +57,8 @@ def without_held_pairs(
 
     With other moments it is an error, unless `replace` lets the rows take their place.
     """
-    model, column = state.rounds.model, str(reading.columns.period)
+    model = state.rounds.model
+    column = str(reading.columns.period)
     held = {old.period: old for old in state.rounds.ledger.rounds if old.period is not None}
     if not held:
         return rows
@@ -78,7 +79,8 @@ def without_held_pairs(
             keys = unit_keys(part.pairs, part.units, len(model.arms))
             same[part.pairs[~among(state.units, keys)]] = False
         is_held[own] = same[part.pairs]
-        n_old, n_new = old[COUNT, :, 0] * model.offered, new[COUNT, :, 0]
+        n_old = old[COUNT, :, 0] * model.offered
+        n_new = new[COUNT, :, 0]
         if reading.replace and (n_new < n_old).any():
             pair = int((n_new < n_old).argmax())
             complaint = (

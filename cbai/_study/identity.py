@@ -153,7 +153,8 @@ def _rows_told_without_a_name(state: State, rows: Rows, whole: Log, outcomes: Di
 
 def _require_planned_or_first(state: State, rows: Rows) -> None:
     """Nothing else shows that the rows of a table without a period, a unit or a name are new."""
-    rounds, model = state.rounds, state.rounds.model
+    rounds = state.rounds
+    model = state.rounds.model
     counts = np.bincount(rows.pairs, rows.counts, model.n_pairs) * model.offered
     unexplained = (counts > rounds.owed()) & (rounds.counts() > 0)
     if unexplained.any():

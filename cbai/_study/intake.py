@@ -23,14 +23,16 @@ from cbai._study.windows import in_windows
 
 def take_in(before: State, table: Any, reading: Reading) -> State:
     """The state with the table in it. `before` stays as it was."""
-    model, columns = before.rounds.model, reading.columns
+    model = before.rounds.model
+    columns = reading.columns
     ways, window = _check_arguments(model, reading)
     shares = None if reading.shares is None else read_shares(reading.shares, model)
     # A range is that of a unit's sample, so the rows of a sum need not keep to it.
     summed = np.array([[way == "sum"] for way in ways])
     of_rows = model._replace(ranges=np.where(summed, [-np.inf, np.inf], model.ranges))
     rows = read_rows(of_rows, table, columns, reading.decimal, reading.skip_unknown)
-    state, periods = before._replace(rounds=before.rounds.copy()), [""]
+    state = before._replace(rounds=before.rounds.copy())
+    periods = [""]
     refuse_unnamed_columns(state, rows, columns)
     found = None
     if len(rows.pairs) and columns.period is not None:
@@ -46,7 +48,8 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     if found is not None and len(rows.pairs):
         rows = without_held_pairs(state, rows, reading, periods, ways)
     # Only now, since a file that was told before may hold the rows of an arm since withdrawn.
-    if not len((rows := on_offer(model, rows, columns, reading.skip_unknown)).pairs):
+    rows = on_offer(model, rows, columns, reading.skip_unknown)
+    if not len(rows.pairs):
         return state
     state = with_users(state, rows, reading)
     samples = rows
@@ -62,7 +65,8 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
     if columns.count is not None:
         check_running_totals(before, state, rows, reading)
         state = _note_unchecked_sigma(state, rows)
-    if complaint := state.misread_limit():
+    complaint = state.misread_limit()
+    if complaint:
         raise InputError(complaint)
     return state._replace(summaries=state.summaries or bool((rows.counts > 1).any()))
 
@@ -98,15 +102,20 @@ def _check_arguments(model: Model, reading: Reading) -> tuple[list[str | None], 
 def _checked(state: State, rows: Rows, columns: Columns) -> Rows:
     """Refuse samples that the problem rules out."""
     model = state.rounds.model
-    if (outside := ~state.problem.design.ravel()[rows.pairs]).any():
+    outside = ~state.problem.design.ravel()[rows.pairs]
+    if outside.any():
         complaint = f"{model.name(rows.pairs[outside][0])} is not in the problem's design"
         rows.table.refuse(outside.argmax(), columns.arm_header, complaint)
-    if columns.unit is not None and (fault := model.out_of_range(rows.values)):
+    fault = None if columns.unit is None else model.out_of_range(rows.values)
+    if fault:
         rows.table.refuse(fault[0], model.metrics[fault[1]], f"this unit's sum of {fault[2]}")
-    if fault := model.varying(state.rounds.seen_values(), Samples(rows.pairs, rows.values)):
+    fault = model.varying(state.rounds.seen_values(), Samples(rows.pairs, rows.values))
+    if fault:
         rows.table.refuse(fault[0], model.metrics[fault[1]], fault[2])
-    constant, rounding = model.sigma[rows.pairs] == 0, 1e-9 * np.abs(rows.values) + 1e-15
-    if (scattered := np.argwhere(constant & (rows.sd > rounding))).size:
+    constant = model.sigma[rows.pairs] == 0
+    rounding = 1e-9 * np.abs(rows.values) + 1e-15
+    scattered = np.argwhere(constant & (rows.sd > rounding))
+    if scattered.size:
         row, m = scattered[0]
         rows.table.refuse(row, f"{model.metrics[m]}_sd", "the metric varies, yet its sigma is 0")
     return rows._replace(sd=np.where(constant, 0.0, rows.sd))
@@ -116,7 +125,8 @@ def _with_arrivals(
     state: State, samples: Rows, shares: np.ndarray | None, window: int | None, columns: Columns
 ) -> State:
     """Counts add up over the tables, since a small loss each day shows only in the sum."""
-    model, arrivals = state.rounds.model, state.arrivals.copy()
+    model = state.rounds.model
+    arrivals = state.arrivals.copy()
     if shares is None:  # Units whose longer windows close today came before the last split.
         shares = arrivals[0] * (window in (None, 1))
     if columns.period is None:

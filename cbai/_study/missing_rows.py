@@ -35,7 +35,8 @@ def read_shares(given: Any, model: Model) -> np.ndarray:
         if values.ndim != 1 or (values < 0).any() or not values.any():
             raise InputError(f"shares must be numbers >= 0, and not all 0; got {own!r:.80}")
         shares[position("shares: covariate", covariate, model.covariates), arms] = values
-    if (unnamed := np.isnan(shares.ravel()) & model.offered).any():
+    unnamed = np.isnan(shares.ravel()) & model.offered
+    if unnamed.any():
         raise InputError(f"shares has no share for {model.name(int(unnamed.argmax()))}")
     return np.nan_to_num(shares.ravel())
 
@@ -147,7 +148,8 @@ def require_items_in_periods(model: Model, rows: Rows, names: list[str]) -> None
     for period, own in sorted(pd.Series(rows.periods).groupby(rows.periods).indices.items()):
         told, n_items = _count_items(model, rows.pairs[own], rows.units[own])
         has_begun |= told > 0
-        if reason := _lacking(model, told, n_items * has_begun):
+        reason = _lacking(model, told, n_items * has_begun)
+        if reason:
             raise InputError(f"{rows.table.source}, period {names[period]!r}: {reason}")
 
 

@@ -11,25 +11,31 @@ from cbai._study.state import State, new_state
 
 def revised(state: State, problem: Problem, budget: float) -> State:
     """The same samples under `problem`, which has the study's arms in any order, and maybe more."""
-    old, model = state.rounds, model_of(problem)
+    old = state.rounds
+    model = model_of(problem)
     arms = _places_of_arms(state.problem, problem)
     moved = (np.arange(model.shape[0])[:, None] * len(model.arms) + arms).ravel()  # by old pair
     used = (old.counts() + old.planned > 0) & model.offered[moved]
-    if (outside := used & ~problem.design.ravel()[moved]).any():
+    outside = used & ~problem.design.ravel()[moved]
+    if outside.any():
         raise InputError(f"problem: its design leaves out {old.model.name(outside.argmax())}")
     withdrawn = state.withdrawn + int((old.model.offered & ~model.offered[moved]).sum())
     new = new_state(problem, state.delta, budget, withdrawn)
-    rounds, held = new.rounds, old.all_held()
+    rounds = new.rounds
+    held = old.all_held()
     if old.counts().any():
         _carry_finished_rounds(old, rounds, arms, moved)
-    rounds.open[:, moved], rounds.planned[moved] = old.open, old.planned * model.offered[moved]
+    rounds.open[:, moved] = old.open
+    rounds.planned[moved] = old.planned * model.offered[moved]
     rounds.tell(held._replace(pairs=moved[held.pairs]))
     _require_true_of_samples(state, rounds, moved)
-    if complaint := new.misread_limit():
+    complaint = new.misread_limit()
+    if complaint:
         raise InputError(complaint)
     # The new pairs take the numbers after the old ones.
     new.pair_ids[np.setdiff1d(new.pair_ids, moved)] = np.arange(len(moved), model.n_pairs)
-    new.pair_ids[moved], new.arrivals[:, moved] = state.pair_ids, state.arrivals
+    new.pair_ids[moved] = state.pair_ids
+    new.arrivals[:, moved] = state.arrivals
     missing = tuple((int(moved[pair]), first, n) for pair, first, n in state.missing)
     changed = ("problem", "rounds", "pair_ids", "arrivals", "withdrawn")
     return state._replace(missing=missing, **{name: getattr(new, name) for name in changed})
@@ -38,12 +44,15 @@ def revised(state: State, problem: Problem, budget: float) -> State:
 def _places_of_arms(old: Problem, new: Problem) -> np.ndarray:
     """Where each arm of the old problem stands in the new one."""
     for name in ("covariates", "metrics"):
-        if (given := getattr(new, name)) != (own := getattr(old, name)):
+        given = getattr(new, name)
+        own = getattr(old, name)
+        if given != own:
             raise InputError(
                 f"problem must have the study's {name}, {listing(own)}; got {listing(given)}"
             )
     places = {arm: at for at, arm in enumerate(new.arms)}
-    if lost := [arm for arm in old.arms if arm not in places]:
+    lost = [arm for arm in old.arms if arm not in places]
+    if lost:
         raise InputError(
             f"problem must keep the study's arms, and lacks {listing(lost)}; to take an arm off "
             "offer, use withdraw or available="
@@ -61,7 +70,8 @@ def _carry_finished_rounds(old: Rounds, new: Rounds, arms: np.ndarray, moved: np
     channels = [after.index((m, ratio, arms[arm] if ratio else 0)) for m, ratio, arm in before]
     carried = []
     for pairs, moments, period in old.ledger.rounds:
-        order, wider = np.argsort(moved[pairs]), np.zeros((*moments.shape[:2], len(after)))
+        order = np.argsort(moved[pairs])
+        wider = np.zeros((*moments.shape[:2], len(after)))
         wider[..., channels] = moments[:, order]
         carried.append(Round(moved[pairs][order], wider, period))
     new.ledger = new.ledger.plus(*carried)
@@ -69,7 +79,8 @@ def _carry_finished_rounds(old: Rounds, new: Rounds, arms: np.ndarray, moved: np
 
 def _require_true_of_samples(state: State, rounds: Rounds, moved: np.ndarray) -> None:
     """A range, or a sigma of 0, must also fit what was told before."""
-    model, everything = rounds.model, rounds.copy()
+    model = rounds.model
+    everything = rounds.copy()
     everything.close(np.ones(model.n_pairs, bool))
     totals = everything.ledger.totals[..., : len(model.metrics)]
     old = state.rounds.model
@@ -82,10 +93,12 @@ def _require_true_of_samples(state: State, rounds: Rounds, moved: np.ndarray) ->
             )
     ends = totals[[MEAN] if state.summaries else [LOW, HIGH]]
     values = np.where(totals[COUNT] > 0, ends, np.nan).reshape(-1, len(model.metrics))
-    if outside := model.out_of_range(values):
+    outside = model.out_of_range(values)
+    if outside:
         raise InputError(f"problem: {model.metrics[outside[1]]} was told, and {outside[2]}")
     varied = totals[HIGH] - totals[LOW] > 1e-9 * np.abs(totals[MEAN])
-    if (wrong := np.argwhere(varied & (model.sigma == 0))).size:
+    wrong = np.argwhere(varied & (model.sigma == 0))
+    if wrong.size:
         pair, m = wrong[0]
         raise InputError(
             f"problem: {model.metrics[m]} has varied at {model.name(pair)}, so its sigma is not 0"

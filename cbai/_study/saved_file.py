@@ -41,7 +41,8 @@ def _require_moderate_size(path: Path, size: int) -> None:
 
 def write_study(path: Any, state: State) -> State:
     """Write beside the target, then rename: a kill or a full disk leaves the earlier file whole."""
-    target, study = as_path(path).resolve(), encode(state)
+    target = as_path(path).resolve()
+    study = encode(state)
     if not target.parent.is_dir() or target.is_dir():
         raise InputError(f"path must name a file in a folder that exists; got {str(path)!r}")
     document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(study), "study": study}

@@ -103,8 +103,10 @@ def _decode_log(saved: dict[str, Any]) -> Log:
 
 
 def encode(state: State) -> dict[str, Any]:
-    rounds, held = state.rounds, state.rounds.all_held()
-    planned, told = np.flatnonzero(rounds.planned), np.flatnonzero(rounds.open[COUNT, :, 0])
+    rounds = state.rounds
+    held = state.rounds.all_held()
+    planned = np.flatnonzero(rounds.planned)
+    told = np.flatnonzero(rounds.open[COUNT, :, 0])
     every_round = (*rounds.ledger.rounds, Round(told, rounds.open[:, told]))
     return {
         "problem": _encode_problem(state.problem),
@@ -129,7 +131,8 @@ def encode(state: State) -> dict[str, Any]:
 
 def decode(study: dict[str, Any], version: int) -> State:
     study = _from_format_1(study) if version == 1 else study
-    problem, delta = _decode_problem(study["problem"]), error_rate(study["delta"])
+    problem = _decode_problem(study["problem"])
+    delta = error_rate(study["delta"])
     withdrawn = whole_number("withdrawn", study["withdrawn"], 0)
     state = new_state(problem, delta, spending_limit(study["budget"]), withdrawn)
     if version < 3:  # What format 3 added starts as in a new study.
@@ -137,7 +140,8 @@ def decode(study: dict[str, Any], version: int) -> State:
     if version < 4:
         added_in_4 = {"logs": _logs_of_format_3(study), "users": ""}
         study = study | _notes_of_format_3(study["notes"]) | added_in_4
-    rounds, (*closed, still_open) = state.rounds, study["rounds"]
+    rounds = state.rounds
+    *closed, still_open = study["rounds"]
     rounds.ledger = rounds.ledger.plus(*(_decode_round(r, rounds.ledger.totals) for r in closed))
     rounds.open = added(rounds.open, _decode_round(still_open, rounds.open))
     pairs, values, items = map(_unpack, study["held"], ("<i8", "<f8", "<i8"))
@@ -182,7 +186,8 @@ def _logs_of_format_3(study: dict[str, Any]) -> list[dict[str, Any]]:
     so_far: dict[str, np.ndarray] = {}
     logs = []
     for file in study["files"]:
-        place, added_rows = file["place"], _unpack(file["rows"], "<u8")
+        place = file["place"]
+        added_rows = _unpack(file["rows"], "<u8")
         earlier = so_far.get(place, added_rows[:0])
         so_far[place] = np.concatenate([earlier, added_rows])
         digests = Digests(so_far[place])

@@ -110,7 +110,8 @@ class Study:
                     f"no new round is planned while the answer is withheld. {' '.join(reasons)}"
                 )
         self._state = state.with_shares(0.0)
-        pairs = np.flatnonzero(owed := rounds.owed())
+        owed = rounds.owed()
+        pairs = np.flatnonzero(owed)
         return pair_frame(rounds.model, pairs, {"n": owed[pairs]})
 
     def split(self) -> pd.DataFrame:
@@ -134,10 +135,8 @@ class Study:
         design = self.problem.design
         state = end_rounds(self._state, np.ones(design.size, bool))
         rounds = state.rounds
-        leaders, wanted = (
-            rounds.assessed()[0].leaders,
-            rounds.allocation(np.ones(len(design), bool)),
-        )
+        leaders = rounds.assessed()[0].leaders
+        wanted = rounds.allocation(np.ones(len(design), bool))
         shares, essential = (column.reshape(design.shape) for column in wanted)
         least = _LEAST_SHARE * shares.sum(axis=1, keepdims=True) / design.shape[1]
         shares = np.maximum(shares, essential * np.maximum(least, 1e-9))
@@ -148,7 +147,8 @@ class Study:
             shares = np.where(shares.any(axis=1, keepdims=True), shares, fallback)
         if state.withheld():
             shares = design.astype(float)
-        shares, pairs = (shares / shares.sum(axis=1, keepdims=True)).ravel(), np.flatnonzero(design)
+        shares = (shares / shares.sum(axis=1, keepdims=True)).ravel()
+        pairs = np.flatnonzero(design)
         self._state = state.with_shares(shares)
         return pair_frame(rounds.model, pairs, {"share": shares[pairs]})
 
@@ -229,7 +229,8 @@ class Study:
         >>> cbai.Study(cbai.Problem(["a", "b"], maximize="gain")).tell([{"arm": "a", "gain": 1.5}])
         1
         """
-        before, columns = self._state, Columns(arm, covariate, unit, period, count)
+        before = self._state
+        columns = Columns(arm, covariate, unit, period, count)
         reading = Reading(
             columns,
             decimal,
@@ -256,7 +257,8 @@ class Study:
         >>> result.certified, result.best
         (False, {})
         """
-        model, rounds = self._state.rounds.model, self._state.rounds
+        model = self._state.rounds.model
+        rounds = self._state.rounds
         funds = rounds.budget - model.spend(rounds.counts())
         return self._state.result(capped=funds < model.cost[model.geometry.design].max())
 

@@ -30,7 +30,8 @@ def folded(name: Any) -> str:
 def read_file(path: Path, wanted: Sequence[str]) -> tuple[pd.DataFrame, str]:
     """The cells under the row that best matches `wanted`, indexed by row number; the delimiter."""
     try:
-        _check_size(path, size := path.stat().st_size)
+        size = path.stat().st_size
+        _check_size(path, size)
         with path.open("rb") as file:
             content = file.read(size or MOST_BYTES + 1)  # A pipe has no size.
     except OSError as error:
@@ -161,9 +162,11 @@ def _check_swallowed_rows(path: Path, frame: pd.DataFrame, delimiter: str, names
 
 
 def _read_workbook(path: Path, content: bytes, names: set[str]) -> pd.DataFrame:
-    ranks, tables = {}, {}
+    ranks = {}
+    tables = {}
     for name, visible, rows in open_sheets(content):
-        if head := list(islice(rows, _HEADER_WITHIN)):
+        head = list(islice(rows, _HEADER_WITHIN))
+        if head:
             matches, _, at = _find_header(head, names)
             ranks[name] = (visible and matches > 1, matches, any(map(any, head)))
             tables[name] = head[at], at + 2, head[at + 1 :], rows

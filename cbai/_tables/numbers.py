@@ -86,7 +86,8 @@ def read_numbers(column: pd.Series, mark: str, told: bool) -> np.ndarray:
         values = column.to_numpy(float)
     else:
         values = _parse(column.to_numpy(object), mark, told)
-    if (bad := ~(np.abs(values) <= LARGEST_VALUE)).any():
+    bad = ~(np.abs(values) <= LARGEST_VALUE)
+    if bad.any():
         at = int(bad.argmax())
         raise BadCell(at, f"{column.iloc[at]!s:.40} is not a finite number below 1e60")
     return values

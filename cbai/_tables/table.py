@@ -169,7 +169,8 @@ class Table:
         columns = [self._column(name), *map(self._column, filter(self.has, beside))]
         mark = self._decimal or decimal_mark(columns, self._frame, self._delimiter)
         counts = replace(self, _decimal=mark or None).numbers([name])[:, 0]
-        if (wrong := (counts < 0) | (counts > 1e15) | (counts % 1 != 0)).any():
+        wrong = (counts < 0) | (counts > 1e15) | (counts % 1 != 0)
+        if wrong.any():
             self.refuse(
                 int(wrong.argmax()), name, f"{counts[wrong][0]:g} is not a count of samples"
             )
