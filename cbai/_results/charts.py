@@ -36,9 +36,11 @@ def charts_of(group: Group, arms: Sequence[Arm]) -> list[Chart]:
     ]
     charts = [_chart(None, rows)]
     for rule in group.rules[:_MOST_LIMITS]:
+        # Under drift, averages over each arm's own periods do not compare with each other.
+        shown = [group.focus] if rule.drifts else arms
         rows = [
             (arm, check, check.value)
-            for arm in arms
+            for arm in shown
             for check in arm.checks
             if check.limit == rule.limit
         ]

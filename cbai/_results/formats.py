@@ -25,6 +25,10 @@ class Interval(NamedTuple):
     def is_known(self) -> bool:
         return not math.isnan(self.estimate)
 
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
 
 def number(value: float, step: float, sign: str = "") -> str:
     """Down to the decimal place of `step`, or further where the value would round to zero.

@@ -64,6 +64,15 @@ class Rule(NamedTuple):
     relative: float | None  # what it allows beyond the control, as a share of the control's mean
     beyond_control: bool  # whether an arm that only matches the control breaks it
     drifts: bool  # whether its metric drifts, and that does not cancel in it
+    latest: float  # under drift and a fixed limit, the focus's mean in the latest period; or NaN
+
+    @property
+    def has_latest(self) -> bool:
+        return not math.isnan(self.latest)
+
+    @property
+    def latest_is_outside(self) -> bool:
+        return self.limit.sign * (self.latest - self.limit.bound) > 0
 
 
 class Group(NamedTuple):
@@ -78,6 +87,7 @@ class Group(NamedTuple):
     situation: Situation
     subject: Arm | None  # the arm whose claim is in the way
     choice: Arm | None  # the answer or, while undecided, the arm to take if one must
+    focus: Arm  # the one arm that is shown against a limit that drifts
     worst_case: float | None
     comparisons: tuple[Comparison, ...]  # of the leader with the control, and with the subject
     passed_over: tuple[Arm, ...]  # ahead of the leader on the objective, but held back by a limit
@@ -92,6 +102,12 @@ class Group(NamedTuple):
     @property
     def has_margins(self) -> bool:
         return any(rule.tolerance for rule in self.rules)
+
+    @property
+    def drifting_rules(self) -> list[Rule]:
+        """Those that drift, of the limits that the focus is held to."""
+        held_to = [check.limit for check in self.focus.checks]
+        return [rule for rule in self.rules if rule.drifts and rule.limit in held_to]
 
     @property
     def ruled_out(self) -> list[Arm]:
@@ -140,12 +156,14 @@ class Groups:
         situation, subject = self._situation(j, leader, rivals, forecast)
         choice, worst_case = self._advice(j, leader, control, offered)
         passed_over = self._passed_over(rivals, control)
+        focus = choice or subject or arms[0]
         return Group(
             covariate=covariate,
             name=covariate_name(self.problem, covariate),
             situation=situation,
             subject=subject,
             choice=choice,
+            focus=focus,
             worst_case=worst_case,
             comparisons=self._comparisons(leader, control, subject, rivals),
             passed_over=tuple(arm for arm in passed_over if arm is not subject),
@@ -154,7 +172,7 @@ class Groups:
             leader=leader,
             control=control,
             reference=by_position[self.estimates.from_reference.minus[j]],
-            rules=tuple(self._rule(limit, control) for limit in self.model.limits[j]),
+            rules=tuple(self._rule(j, limit, control, focus) for limit in self.model.limits[j]),
             units={metric: self._units(metric, offered) for metric in self.model.metrics},
         )
 
@@ -247,7 +265,7 @@ class Groups:
             difference=difference,
             relative=difference.estimate / base.estimate if base.low > 0 else None,
             side=side,
-            sure=difference.low > 0 or difference.high < 0,
+            sure=difference.excludes_zero,
         )
 
     def _passed_over(self, rivals: list[Arm], control: Arm | None) -> list[Arm]:
@@ -272,7 +290,7 @@ class Groups:
             time = math.ceil(round_up(call.more_samples / so_far * self.span.length))
         return Forecast(kind, call.more_samples, call.hopeful_samples, time, call.sample_next)
 
-    def _rule(self, limit: Limit, control: Arm | None) -> Rule:
+    def _rule(self, j: int, limit: Limit, control: Arm | None, focus: Arm) -> Rule:
         level = control.means[limit.metric].estimate if limit.ratio and control else math.nan
         allowed = limit.bound + (limit.ratio - 1) * level
         has_share = limit.bound != 0 and abs(level) > 0
@@ -282,7 +300,18 @@ class Groups:
             relative=allowed / abs(level) if has_share else None,
             beyond_control=limit.sign * allowed < 0,
             drifts=limit.ratio != 1 and limit.metric in self.verdict.drifting,
+            latest=math.nan if limit.ratio else self._latest(j, focus, limit.metric),
         )
+
+    def _latest(self, j: int, arm: Arm, metric: str) -> float:
+        """An arm's mean in the latest period; NaN unless the metric drifts and the arm ran then."""
+        means = self.verdict.period_means
+        if means is None or metric not in self.verdict.drifting or not self.span.names:
+            return math.nan
+        pair = j * len(self.model.arms) + arm.position
+        own = means[pair, self.model.metrics.index(metric)]
+        found = own[(np.array(self.verdict.periods) == self.span.names[-1]) & ~np.isnan(own)]
+        return float(found[0]) if len(found) == 1 else math.nan
 
     def _units(self, metric: str, arms: list[Arm]) -> Units:
         """The last digit worth showing is a tenth of the narrowest interval."""

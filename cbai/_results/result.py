@@ -85,7 +85,6 @@ class Result:
     Certified after 100 samples (rounds, delta = 0.05)
     Answer: a
         a is ahead of b on gain: 2.00 against 1.00, a difference of +1.00 (+0.36 to +1.64), ...
-        b is out: it is behind a on gain
     Guarantee: exact: ...
     """
 

@@ -9,6 +9,7 @@ from cbai._model.frames import NO_MATHS, as_text
 from cbai._model.problem import model_of
 from cbai._results import charts, formats
 from cbai._results.group import Groups, covariate_name
+from cbai._results.verdict import FOR_THE_ANALYST
 
 if TYPE_CHECKING:
     import jinja2
@@ -95,6 +96,7 @@ def _render(
         span=groups.span,
         out_of_money=_is_out_of_money(result),
         title=title,
+        reasons=[reason.partition(FOR_THE_ANALYST) for reason in result.withheld],
     )
 
 

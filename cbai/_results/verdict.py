@@ -6,6 +6,9 @@ import numpy as np
 
 from cbai._model.claims import NONE, Terms
 
+# In a reason to withhold an answer, what comes before these words is for any reader.
+FOR_THE_ANALYST = "For the analyst:"
+
 
 class Intervals(NamedTuple):
     """What is known of each term's gap."""
@@ -68,6 +71,7 @@ class Verdict(NamedTuple):
     ranges: np.ndarray | None = None  # the model's, if the method assumed more
     periods: tuple[str, ...] = ()  # the names of the rounds that are periods
     drifting: tuple[str, ...] = ()  # the metrics whose means plainly move between rounds
+    period_means: np.ndarray | None = None  # (pairs, metrics, periods), if any metric drifts
     withheld: tuple[str, ...] = ()  # why the samples themselves are suspect
 
     @property

@@ -232,6 +232,14 @@ def notes_on_drift(ledger: Ledger, drifting: dict[int, int]) -> list[str]:
     ]
 
 
+def means_by_period(ledger: Ledger) -> np.ndarray:
+    """(pairs, metrics, periods), with NaN where a pair was not sampled."""
+    shape = (*ledger.totals.shape[1:], len(ledger.rounds))
+    inverse_counts, means, _ = (x.reshape(shape) for x in ledger.history)
+    is_period = [old.period is not None for old in ledger.rounds]
+    return np.where(inverse_counts > 0, means, np.nan)[:, : len(ledger.model.metrics), is_period]
+
+
 def find_drift(ledger: Ledger) -> dict[int, int]:
     """The metrics whose rounds fail a χ² test of equal means, each with its worst pair."""
     totals = ledger.totals

@@ -15,6 +15,7 @@ from cbai._rounds.decision import Standing, assess
 from cbai._rounds.diagnostics import (
     check_fit,
     find_drift,
+    means_by_period,
     notes_on_doubted_sigma,
     notes_on_drift,
     notes_on_noise,
@@ -277,6 +278,7 @@ class Rounds:
             ranges=np.where(ledger.assumed[:, None], [0.0, 1.0], model.ranges),
             periods=tuple(old.period for old in ledger.rounds if old.period is not None),
             drifting=tuple(model.metrics[m] for m in drifting),
+            period_means=means_by_period(ledger) if drifting else None,
         )
 
     def bound(self, terms: Terms) -> Intervals:

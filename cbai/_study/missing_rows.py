@@ -8,6 +8,7 @@ import pandas as pd
 
 from cbai._checks import InputError, finite_array, position
 from cbai._model.model import Model
+from cbai._results.verdict import FOR_THE_ANALYST
 from cbai._rounds.ledger import Ledger
 from cbai._rounds.moments import COUNT
 from cbai._rounds.rounds import Rounds
@@ -15,7 +16,11 @@ from cbai._samples.rows import Rows
 
 _LEVEL = 1e-4  # of each test, which is repeated at every look
 _NEARLY = 0.1  # how far a count may be from an equal share, as a part of it
-_VOID = "If rows go missing by their outcome, the answer can be wrong"
+_VOID = "Lost results are seldom typical ones, so even a small loss can make the wrong option win"
+_OFF_SPLIT = (
+    f"That is too far off to be chance, so some may have been lost. {_VOID}. "
+    "Ask for the lost results to be found, or for the intended split to be checked."
+)
 
 
 def read_shares(given: Any, model: Model) -> np.ndarray:
@@ -58,7 +63,8 @@ def off_its_shares(model: Model, came: np.ndarray, intended: np.ndarray) -> str 
     if shortage is None:
         return None
     return (
-        f"The split does not match its shares (a sample ratio mismatch): {shortage}. {_VOID}. "
+        f"The split is not as intended: {shortage}. {_OFF_SPLIT} "
+        f"{FOR_THE_ANALYST} This is a sample ratio mismatch. "
         "Give cbai.analyze the whole log, with the lost rows or with the shares= that were meant. "
         "Or tell a study the mended periods again, with replace=True and their shares=."
     )
@@ -89,8 +95,9 @@ def nearly_equal_split(ledger: Ledger) -> str | None:
     if shortage is None:
         return None
     return (
-        f"The split is nearly equal, and yet off by more than chance (a sample ratio mismatch): "
-        f"{shortage}. {_VOID}. Find the lost rows or, if this split was meant, give it as shares=."
+        f"The split is nearly equal, but not quite: {shortage}. {_OFF_SPLIT} "
+        f"{FOR_THE_ANALYST} This is a sample ratio mismatch. "
+        "If this split was meant, give it as shares=."
     )
 
 

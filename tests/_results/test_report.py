@@ -79,7 +79,7 @@ def test_labels_stay_text_on_the_page(tmp_path):
     ("make", "words"),
     [
         (lambda: cbai.Study(LIMITED).result(), "no results"),
-        (lambda: exactly().result(), "within every limit"),
+        (lambda: exactly().result(), "meets every limit"),
         (lambda: exactly(LIMITED.replace(sigma=None), f=(0, 1, 1)).result(), "approximate"),
         (misfit, "does not fit"),
     ],
@@ -108,10 +108,10 @@ def test_the_top_box_says_what_to_do_in_each_group_and_why(tmp_path):
     germany, brazil, norway, promise = re.split("Brazil: |Norway: |How sure", page.top_box)
     assert germany.startswith("Germany: ship video.") and "+23% relative" in germany
     assert re.search(r"10\.80?% against 8\.80?%, a difference of \+2\.00? points", germany)
-    assert brazil.startswith("ship compact.") and "video looks better on bought" in brazil
-    assert re.search(r"with current is \+5\.00? points .*; the limit is at most \+2 p", brazil)
+    assert brazil.startswith("ship compact.") and "video does better on bought" in brazil
+    assert re.search(r"at \+5\.00? points .* with current; the limit is at most \+2 p", brazil)
     assert "keep testing" in norway and "more days" in norway and "decide now: choose" in norway
-    assert "too hopeful, is at most 5%" in promise
+    assert "95% confident that the decisions given are right" in promise
     assert "from 2026-03-01 to 2026-03-10" in page.words()
     assert "<title>Checkout test</title>" in page.source and "<h1>Checkout test" in page.source
     assert not re.search(r"sigma|tolerance|[-+]0\.0+\b", page.words())
@@ -137,17 +137,17 @@ def test_a_bar_on_the_page_crosses_a_limit_that_is_not_yet_shown_to_be_met(tmp_p
         source = Page(result, tmp_path / "page.html").source
         chart = source.split("<h3><bdi>slow")[1].split("</svg>")[0]
         limit, end = map(float, re.findall(r'x2="([\d.]+)%"', chart))
-        assert "video" in chart and (end < limit) == (": within" in chart) == shown
+        assert "video" in chart and (end < limit) == (": meets it" in chart) == shown
 
 
 def test_an_arm_passed_over_for_a_margin_is_left_out_of_the_promise(tmp_path):
     pages = {"current": (0.1, 0.05), "compact": (0.11, 0.045), "video": (0.13, 0.068)}
     result = totals(200_000, pages, tolerance={"bought": 0.005, "slow": 0.01})
     top = Page(result, tmp_path / "page.html").top_box
-    assert top.startswith("Ship compact.") and "video looks better on bought (13.00%)" in top
-    for text in (top, str(result)):
-        assert re.search("at worst 0.5 points behind the best .* 1 point to spare on slow", text)
-        assert "within 1 point of a limit" in text
+    assert top.startswith("Ship compact.") and "video does better on bought (13.00%)" in top
+    assert "because of the margin that was set. It is not shown to break the limit" in top
+    assert "up to 0.5 points on bought" in top and "less than 1 point to spare on slow" in top
+    assert re.search("at worst 0.5 points behind any .* 1 point to spare on slow", str(result))
 
 
 @pytest.mark.parametrize("slow", [0.062, 0.057], ids=["old leads", "new leads"])
@@ -156,9 +156,10 @@ def test_an_arm_that_sells_more_but_may_be_too_slow_is_said_to(slow, tmp_path):
     top = Page(result, tmp_path / "page.html").top_box
     for text in (top, str(result)):
         assert "new is ahead of old on bought, but may break the limit on slow" in text
-        assert f"slow compared with old is +{100 * slow - 4:.1f} points" in text
+        assert f"on slow it is at +{100 * slow - 4:.1f} points" in text
         assert "old is ahead" not in text
     assert "decide now: keep old" in top
+    assert ("If it turns out that new meets the limit, old is at worst" in top) == (slow > 0.06)
 
 
 def test_under_drift_each_limit_stands_beside_the_figure_that_it_is_on(tmp_path):
@@ -166,11 +167,21 @@ def test_under_drift_each_limit_stands_beside_the_figure_that_it_is_on(tmp_path)
     page = Page(result, tmp_path / "page.html")
     own_average = 4.5 + 0.3 * np.average(range(10), weights=np.repeat([5, 10, 25, 50, 90], 2))
     for text in (page.top_box, str(result)):
-        assert re.search(r"with old is \+0\.50 points \(.*?\); the limit is at most \+2 p", text)
-        assert re.search(rf"slow is {own_average:.2f}% \(.*?\); the limit is at most 7%", text)
-    assert set(re.findall(r"at most ([-+]?[\d.]+)", page.words())) == {"+2", "7", "5", "0.05"}
+        assert re.search(
+            r"\+0\.50 points \(.*?\) compared with old; the limit is at most \+2", text
+        )
+        assert re.search(rf"averaged {own_average:.2f}% \(.*?\) while it ran; .* most 7%", text)
+    assert set(re.findall(r"at most ([-+]?[\d.]+)", page.words())) == {"+2", "7", "0.05"}
     assert "slow has been drifting" in page.top_box
     assert "drift" not in Page(by_day(shop_days(slowing=0.004)), tmp_path / "page.html").top_box
+
+
+def test_a_drifting_limit_is_in_the_headline_with_the_latest_figure_of_the_choice_alone(tmp_path):
+    page = Page(ramp(), tmp_path / "page.html")
+    assert page.top_box.startswith("Check slow before you ship new: the limit holds on the average")
+    assert "(2026-03-11), new was at 7.20% on slow, past the limit" in page.top_box
+    assert "4.96%" not in page.words()  # old's average, which is mostly of the early days
+    assert "(2026-03-09), new was at 6.60% on slow\n" in str(ramp(days=8))
 
 
 def test_a_table_without_periods_is_only_assumed_to_have_run_side_by_side(tmp_path):
@@ -186,26 +197,26 @@ def test_an_arm_inside_a_limit_is_rejected_for_its_margin_in_the_pages_units(tmp
     page = Page(result, tmp_path / "page.html")
     assert "No option meets the limit with 1 point to spare on slow" in page.top_box
     for text in (page.words(), str(result)):
-        assert "within 1 point of a limit" in text and "0.01" not in text
+        assert "margin of 1 point to spare" in text and "0.01" not in text
 
 
 def test_an_arm_that_breaks_a_limit_is_no_rival(tmp_path):
     pages = {"a": (0.1, 0.03), "c": (0.2, 0.08), "b": (0.11, 0.07)}
     page = Page(totals(200_000, pages, ["slow <= 5%"], control=None), tmp_path / "page.html")
-    assert "difference" not in page.top_box and "c looks better" in page.top_box
+    assert "difference" not in page.top_box and "c does better" in page.top_box
     assert re.findall("<td><bdi>(.)<", page.source) == ["a", "b", "c"]
 
 
-def test_an_undecided_page_leads_with_what_is_ruled_out(tmp_path):
+def test_an_undecided_page_leads_with_what_is_left(tmp_path):
     def top_box(womens):
         pages = {"none": (0.05, 0.04), "mens": (0.1, 0.04), "womens": (womens, 0.04)}
         return Page(totals(20_000, pages), tmp_path / "page.html").top_box
 
     race = top_box(0.094)
-    assert race.startswith("Drop none; the choice between mens and womens is still open.")
+    assert race.startswith("The choice is down to mens or womens; which one is still open.")
     assert "+100% relative" in race and "more samples" in race
     tie = top_box(0.0998)
-    assert tie.startswith("Drop none; mens and womens are too close to tell apart")
+    assert tie.startswith("The choice is down to mens or womens, which are too close to tell apart")
     assert "more samples" not in tie and re.search(r"choose mens.*at worst [\d.]+ points", tie)
 
 

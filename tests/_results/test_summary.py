@@ -62,15 +62,12 @@ def test_a_limit_on_the_control_is_read_back_in_numbers(limit, control, words, t
 
 
 def test_many_arms_print_as_the_answers_figures_and_its_closest_rivals():
-    _, answer, lead, limit, *rivals, rest, _ = str(sixty_arms()).splitlines()
-    assert answer == "Answer: arm37" and limit.startswith(
-        "    arm37 meets a limit: its g is 1.00 ("
-    )
-    assert (
-        "arm12 on f: 20.00 against 19.00, a difference of +1.00 (" in lead
-        and "54 more arms" in rest
-    )
-    assert [line.split()[0] for line in rivals] == ["arm12", "arm50", "arm59", "arm58", "arm57"]
+    _, answer, lead, limit, too_high, behind, _ = str(sixty_arms()).splitlines()
+    assert answer == "Answer: arm37"
+    assert "arm12 on f: 20.00 against 19.00, a difference of +1.00 (" in lead
+    assert "arm37 meets a limit: on g it is at 1.00 (" in limit
+    assert "arm05 is out: it breaks a limit" in too_high
+    assert behind.endswith("behind arm37: arm12, arm50, arm59, arm58, arm57 and 53 more")
 
 
 def test_a_forecast_is_in_days_at_the_pace_so_far():
@@ -87,7 +84,7 @@ def test_dated_periods_are_never_called_periods():
 def test_without_bounds_the_limit_named_is_the_one_that_seems_broken():
     problem = cbai.Problem(["a"], maximize="f", constraints=["0.5 <= g <= 1.5"])
     result = told(problem, {"arm": ["a"] * 2, "f": [1.5, 2], "g": [2, 3]}).result()
-    assert "its g is 2.5 (no bounds yet); the limit is at most 1.5" in str(result)
+    assert "on g it is at 2.5 (no bounds yet); the limit is at most 1.5" in str(result)
 
 
 def guarantee_of(result):

@@ -39,3 +39,10 @@ def test_each_plot_says_so_and_rings_no_arm(result, plot):
     ax = plot(result)
     assert "withheld" in ax.get_title()
     assert all(line.get_markersize() < 17 for line in ax.lines)
+
+
+def test_the_report_keeps_the_arguments_for_the_analyst(result, tmp_path):
+    result.to_html(tmp_path / "page.html")
+    for_anyone, for_the_analyst = (tmp_path / "page.html").read_text().split("For the analyst")
+    assert "were expected" in for_anyone and "shares=" not in for_anyone
+    assert "shares=" in for_the_analyst
