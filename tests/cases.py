@@ -105,9 +105,6 @@ def assert_both_refuse(problem, table, cause, **options):
     assert study.result().samples == 0
 
 
-strictly = pytest.mark.filterwarnings("error::UserWarning")
-
-
 def ramp(kind, rng, lead, rise=0.2):
     """A week split 90/10, then one split 50/50 in which both arms do better. `lead` is a's."""
 

@@ -20,7 +20,8 @@ Then open this file with `jupyter lab`, and run all cells to draw the figures.""
 def prepare_downloads(app: Sphinx, error: Exception | None) -> None:
     if error:
         return
-    if address := app.config.html_theme_options["repository_url"]:
+    address = app.config.html_theme_options["repository_url"]
+    if address:
         where = "In a terminal"
         package = f"cbai[book] @ git+{address}"
     else:

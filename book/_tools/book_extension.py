@@ -56,14 +56,16 @@ def repository_address(configured: str) -> str:
     """The address in `_config.yml`, or else the one that GitHub Actions gives, or else ""."""
     if configured:
         return configured.rstrip("/").removesuffix(".git")
-    if name := os.environ.get("GITHUB_REPOSITORY"):
+    name = os.environ.get("GITHUB_REPOSITORY")
+    if name:
         return f"{os.environ.get('GITHUB_SERVER_URL', 'https://github.com')}/{name}"
     return ""
 
 
 def link_to_repository(app: Sphinx, config: Any) -> None:
     options = config.html_theme_options
-    if address := repository_address(options["repository_url"]):
+    address = repository_address(options["repository_url"])
+    if address:
         provider = "gitlab" if "gitlab" in urlsplit(address).netloc else "github"
         options.update(repository_url=address, repository_provider=provider)
         options.update(use_repository_button=True, use_issues_button=True)
@@ -73,7 +75,8 @@ def link_to_repository(app: Sphinx, config: Any) -> None:
 def label_solutions(app: Sphinx, page: nodes.document) -> None:
     for cell in page.findall(nodes.container):
         if "tag_solution" in cell["classes"]:
-            cell["prompt_show"], cell["prompt_hide"] = "Show the solution", "Hide the solution"
+            cell["prompt_show"] = "Show the solution"
+            cell["prompt_hide"] = "Hide the solution"
 
 
 def load_playground(app: Sphinx, name: str, template: str, context: Any, page: Any) -> None:
@@ -91,7 +94,8 @@ def import_in_examples(
     code = [line for line in lines if line.lstrip().startswith((">>>", "..."))]
     if code:
         imports = ["import numpy as np"] * any("np." in line for line in code) + ["import cbai"]
-        first, indent = lines.index(code[0]), code[0].partition(">>>")[0]
+        first = lines.index(code[0])
+        indent = code[0].partition(">>>")[0]
         lines[first:first] = [f"{indent}>>> {statement}" for statement in imports]
 
 

@@ -85,7 +85,8 @@ class PlainCopy:
         """The cell, folded if the page folds it, and then its figure's caption, if it has one."""
         cell.source = self.markdown(cell.source, in_code=cell.cell_type == "code")
         for output in cell.get("outputs", []):
-            if printed := output.get("data", {}).get("text/markdown"):
+            printed = output.get("data", {}).get("text/markdown")
+            if printed:
                 output.data["text/markdown"] = self.markdown(printed)
         tags = cell.metadata.get("tags", [])
         if FOLDING_TAGS.intersection(tags):
@@ -149,7 +150,8 @@ class PlainCopy:
             # Jupyter knows a section by its heading, with hyphens for spaces.
             fragment = f"#{quote(heading.replace(' ', '-'))}" if heading else ""
             return f"[{words}]({path}{fragment})"
-        if site := published_address(self.app):
+        site = published_address(self.app)
+        if site:
             fragment = f"#{section}" if section else ""
             return f"[{words}]({site}/{page}.html{fragment})"
         if file[:2].isdigit():

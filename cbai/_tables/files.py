@@ -17,7 +17,9 @@ from cbai._tables.workbooks import open_sheets, unpacked_size
 
 MOST_BYTES = 250_000_000  # of text, or of a workbook once unpacked
 MOST_COLUMNS = 50_000
-JOIN_THE_SHEETS = "pass pandas.concat(pandas.read_excel(path, sheet_name=None), names=['arm'])"
+JOIN_THE_SHEETS = (
+    "pass pandas.concat(pandas.read_excel(path, sheet_name=None, engine='calamine'), names=['arm'])"
+)
 _HEADER_WITHIN = 100  # rows
 _ENCODINGS = ["utf-8", "windows-1252"]  # tried in this order, if no byte order mark names one
 

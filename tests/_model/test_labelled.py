@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import cbai
-from tests.cases import strictly
 
 ARMS, SITES = ["b", "c", "a"], ["y", "x"]  # pandas would sort both
 VALUES = np.array([[1.0, 2, 3], [4, 5, 6]])
@@ -120,7 +119,6 @@ def everything(arms, covariates, names=None):
     )
 
 
-@strictly
 @pytest.mark.parametrize("arms", [ARMS, ["a", "b", "c"], ["c", "b"]])
 @pytest.mark.parametrize("covariates", [SITES, ["x", "y"], ["y"]])
 def test_replace_carries_values_by_label(arms, covariates):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cbai
-from tests.cases import PLAIN, against_control, by_country, strictly
+from tests.cases import PLAIN, against_control, by_country
 from tests.drivers import (
     assert_every_driver_answers,
     finish,
@@ -121,7 +121,6 @@ def test_any_text_parses_or_is_refused(text):
         assert repr(text) in str(error)
 
 
-@strictly
 @pytest.mark.parametrize(
     ("spelled", "plain"),
     [

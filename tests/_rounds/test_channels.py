@@ -95,19 +95,20 @@ def test_a_guardrail_against_the_control_is_paired_too():
     assert_guarantee(past, safe, cap=1000, replications=100)  # Unpaired, `safe` takes 6,000.
 
 
-def test_items_that_only_one_arm_saw_do_not_enter_the_difference(rows):
+def test_items_that_only_one_arm_saw_name_no_arm(rows):
     easy = pd.DataFrame({"arm": "a", "item": np.arange(1000, 1100), "f": np.linspace(20, 30, 100)})
     result = told(paired(), pd.concat([rows, easy]), unit="item").result()
-    assert result.best == {"all": "b"}
+    assert result.withheld and not result.best
+    assert told(paired(), rows, unit="item").result().best == {"all": "b"}
 
 
 @pytest.mark.parametrize("lead", [1e-9, 0.12])
-def test_partly_shared_items_rarely_certify_the_wrong_arm_and_yet_show_a_lead(lead):
+def test_shuffled_items_rarely_certify_the_wrong_arm_and_yet_show_a_lead(lead):
     rng, answers = np.random.default_rng(0), []
     for _ in range(40):
-        difficulty = rng.normal(0, 5, 200)
+        difficulty = rng.normal(0, 5, 128)
         table = scored(a=rng.normal(difficulty, 0.2), b=rng.normal(difficulty + lead, 0.2))
-        study = told(paired(), table.sample(frac=0.8, random_state=rng), unit="item")
+        study = told(paired(), table.sample(frac=1, random_state=rng), unit="item")
         answers.append(study.result().best.get("all"))
     assert_rate_at_most(np.array(answers) == "a", DELTA)
     assert answers.count("b") >= 20 if lead > 0.1 else answers.count("b") <= 4

@@ -69,6 +69,7 @@ def test_a_true_model_with_uneven_estimated_noise_is_rarely_doubted_or_wrong(noi
     assert runs.stopped.mean() >= 0.9
 
 
+@pytest.mark.filterwarnings("ignore:this table has one arm")
 def test_one_probe_of_a_noisy_pair_among_quiet_ones_is_no_misfit():
     study = cbai.Study(gaussian(np.zeros(6), features=LINE, sigma=None).problem)
     for arm, sd in enumerate([1, 1, 1, 1, 30]):

@@ -98,6 +98,7 @@ def test_a_bad_budget_is_refused(budget):
 LINE = [[[1, x] for x in range(3)]]
 
 
+@pytest.mark.filterwarnings("ignore:budget=130 is likely to be spent")
 @pytest.mark.parametrize("options", [{}, {"sigma": None}, {"paired": True}, {"features": LINE}])
 def test_a_budget_too_small_for_the_dearest_arm_stops_and_says_why(options):
     instance = gaussian([0.2, 0.1, 0], cost=[1, 1, 1000], **options)

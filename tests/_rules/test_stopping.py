@@ -106,7 +106,7 @@ def test_the_results_bounds_are_at_the_threshold_that_stopped_the_run(instance):
     own = terms.used & (np.arange(terms.used.shape[1]) == verdict.leaders[:, None])[..., None]
     own &= verdict.bounds.below > 0
     claim = np.nonzero(own)[0] * slots + terms.claim[own]
-    implied = (verdict.bounds.below**2 * verdict.bounds.precision / 2)[own]
+    implied = verdict.bounds.below[own] ** 2 * verdict.bounds.precision[own] / 2
     assert len(claim) >= 2 and implied == pytest.approx(path.threshold[-1, claim])
 
 

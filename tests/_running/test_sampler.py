@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cbai
-from tests.cases import ESTIMATED_INSTANCE, ESTIMATED_PROBLEM, PLAIN, RATES, strictly
+from tests.cases import ESTIMATED_INSTANCE, ESTIMATED_PROBLEM, PLAIN, RATES
 from tests.drivers import assert_withheld
 
 
@@ -69,7 +69,6 @@ def test_a_vectorized_sampler_that_seeds_itself_is_an_error(sigma):
     assert not caught.value.result.certified
 
 
-@strictly
 @pytest.mark.parametrize("vectorized", [False, True])
 @pytest.mark.parametrize("kind", ["rare events", "coins", "its own generator", "a constant limit"])
 def test_an_honest_sampler_is_not_accused(kind, vectorized):

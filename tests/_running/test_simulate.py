@@ -104,7 +104,6 @@ def test_the_default_worker_processes_run_and_give_the_same_result(monkeypatch, 
     assert len(list(tmp_path.iterdir())) > 1
 
 
-@pytest.mark.filterwarnings("error")
 def test_a_budget_below_the_first_round_is_explained():
     clear = gaussian([3, 0, 0, 0])
     first = cbai.Study(clear.problem).ask().n.sum()

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import cbai
-from tests.cases import KNOWN, PLAIN, RATES, assert_both_refuse, assert_refused, strictly
+from tests.cases import KNOWN, PLAIN, RATES, assert_both_refuse, assert_refused
 from tests.drivers import assert_same_numbers, has_note, table_of, told
 from tests.helpers import assert_rate_at_most
 
@@ -21,7 +21,6 @@ def log_of(rng, days=10, users=60, returns=(0.3, 0.3), value=(1.0, 1.0)):
     return pd.DataFrame(log).query("day < @days").sort_values("day", kind="stable")
 
 
-@strictly
 @pytest.mark.parametrize("way", ["sum", "max", "min", "mean"])
 def test_a_window_and_an_aggregate_agree_with_pandas(way):
     rng = np.random.default_rng(0)
@@ -42,7 +41,6 @@ def test_a_variant_that_brings_users_back_wins_on_their_sum():
     assert cbai.analyze(PLAIN, log, unit="user", aggregate={"f": "sum"}).best == {"all": "b"}
 
 
-@strictly
 def test_users_who_began_earlier_have_more_rows_and_that_is_no_difference():
     user = np.arange(2000).repeat([3] * 1000 + [1] * 1000)
     late = user >= 1000

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 import cbai
-from tests.cases import KNOWN, RATES, assert_refused, strictly
+from tests.cases import KNOWN, RATES, assert_refused
 from tests.drivers import assert_same_numbers, reopened, table_of, told
 
-pytestmark = strictly
 BY_DAY = {"period": "day"}
 
 

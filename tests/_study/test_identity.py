@@ -4,11 +4,9 @@ import pytest
 
 import cbai
 from cbai._study.logs import Digests, fingerprints
-from tests.cases import KNOWN, RATES, assert_refused, strictly
+from tests.cases import KNOWN, RATES, assert_refused
 from tests.drivers import assert_same_numbers, reopened, table_of, told
 from tests.helpers import assert_rate_at_most
-
-pytestmark = strictly
 
 
 def visits(rng, n, rate=0.5, lift=0.0):

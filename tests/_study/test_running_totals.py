@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cbai
-from tests.cases import RATES, assert_both_refuse, assert_refused, days_of, strictly
+from tests.cases import RATES, assert_both_refuse, assert_refused, days_of
 from tests.drivers import told
 
 TOTALS = days_of([1000, 2050, 2980, 4100, 5020])
@@ -55,7 +55,6 @@ def test_running_totals_that_are_not_plain_are_refused_too(case):
     assert_both_refuse(RATES, table, "running totals", count="users", period=period)
 
 
-@strictly
 def test_planned_rounds_grow_and_are_no_running_totals():
     study = cbai.Study(RATES)
     for n in (100, 200, 400, 800):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import cbai
-from tests.cases import KNOWN, PLAIN, RATES, assert_both_refuse, assert_refused, strictly
+from tests.cases import KNOWN, PLAIN, RATES, assert_both_refuse, assert_refused
 from tests.drivers import assert_same_numbers, has_note, reopened, told
 
 BOUGHT = {"unit": "user", "period": "day", "aggregate": {"f": "max"}}
@@ -89,7 +89,6 @@ def test_a_study_refuses_a_last_period_that_is_plainly_unfinished():
     assert told(RATES, log[log.day < 2], window=2, **BOUGHT).result().best == {"all": "b"}
 
 
-@strictly
 def test_a_study_takes_a_growing_log_and_needs_the_units_that_wait(tmp_path):
     log = shop(range(6), 100)
     options = BOUGHT | {"window": 2}
