@@ -66,7 +66,7 @@ def test_many_arms_print_as_the_answers_figures_and_its_closest_rivals():
     assert answer == "Answer: arm37"
     assert "arm12 on f: 20.00 against 19.00, a difference of +1.00 (" in lead
     assert "arm37 meets a limit: on g it is at 1.00 (" in limit
-    assert "arm05 is out: it breaks a limit" in too_high
+    assert "arm05 is out: it breaks the limit on g" in too_high
     assert behind.endswith("behind arm37: arm12, arm50, arm59, arm58, arm57 and 53 more")
 
 

@@ -37,7 +37,7 @@ def test_a_rival_that_may_be_feasible_counts_in_full():
 def test_the_shortfall_is_infinite_without_a_provably_feasible_leader():
     for study in (cbai.Study(LIMITED), exactly(g=(-0.1, 2, 2)), exactly(g=(2, 2, 2))):
         assert study.result().shortfall == {"all": np.inf}
-        assert "meets every limit" not in str(study.result())
+        assert "if you must choose now" not in str(study.result())
 
 
 def test_a_certified_answer_falls_short_by_no_more_than_its_tolerance():
@@ -71,10 +71,10 @@ def test_a_run_out_of_budget_leads_with_what_it_can_promise():
     )
     assert result.capped and 0 < result.shortfall[0] < 0.5
     summary = str(result)
-    [promise] = [line for line in summary.splitlines() if "meets every limit" in line]
+    [promise] = [line for line in summary.splitlines() if "if you must choose now" in line]
     amount = float(re.search(r"at worst (\d+\.?\d*)", promise)[1])
     assert result.shortfall[0] <= amount <= 1.1 * result.shortfall[0]  # Rounded, but never down.
-    assert summary.index("meets every limit") < summary.index("to settle it")
+    assert summary.index("if you must choose now") < summary.index("to settle it")
 
 
 @pytest.mark.parametrize("goal", ["maximize", "minimize"])
