@@ -44,6 +44,39 @@ def test_the_readme_examples_print_what_the_readme_says(number, capsys):
     assert sum(bool(line) for line in code.splitlines()) <= 10
 
 
+def measured(table, row, column):
+    """The figure in a cell of a benchmark's table, without its standard error or its share."""
+    lines = (ROOT / f"book/reference/measured/{table}.md").read_text(encoding="utf-8").splitlines()
+    header, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    cells = next(cells for cells in rows if cells[0] == row)
+    return cells[header.index(column)].split()[0]
+
+
+def test_the_readmes_headline_figures_are_the_measured_ones():
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    headlines = " ".join(text.split("## Headline figures")[1].split("\n## ")[0].split())
+
+    def samples(row):
+        return measured("samples", row, "dose_response")
+
+    def days(row):
+        return measured("growthbook", row, "5% to 5.5%")
+
+    def longer(column):
+        return f"{float(measured('growthbook', 'ratio to tuned: horizon', column)) - 1:.0%}"
+
+    for phrase in [
+        f"`dsr` takes {samples('dsr')} samples, against {samples('uniform')} for uniform",
+        f"`rounds` beats it, with {samples('rounds')}.",
+        f"takes {samples('dsr, heuristic')} and uniform sampling {samples('uniform, heuristic')}.",
+        f"does as well, with {samples('greedy, heuristic')}.",
+        f"in {days('cbai, horizon')} days, against {days('GrowthBook, tuned')} for",
+        f"takes {longer('0.5% to 0.67%')} and {longer('30% to 31.03%')} longer",
+        f"take {measured('constrained', 'two_by_four', '1,000 runs of dsr (s)')} seconds",
+    ]:
+        assert phrase in headlines
+
+
 def test_the_worked_choices_of_the_guarantees_page_are_exact():
     text = (ROOT / "book/reference/guarantees.md").read_text(encoding="utf-8")
     examples = re.findall(r"```python\nimport cbai\n(.*?)```", text, re.DOTALL)
