@@ -46,7 +46,10 @@ def read_summaries(
         if _count_events(means[large, m], sd[large, m], counts[large]) or (
             not vouched and _like_totals(means[large, m], spread[large, m], counts[large])
         ):
-            advice = f"If they are means, give {metric!r} a range, and its column {sd_names[m]!r}"
+            advice = (
+                f"If they are means, give {metric!r} a range, and its column {sd_names[m]!r}, "
+                "which holds the sd of one sample and not a standard error"
+            )
             complaint = f"these look like totals; {_MEANS_NOT_TOTALS}. {advice}"
             table.refuse(int(large.argmax()), metric, complaint)
         low, high = model.ranges[m]

@@ -20,13 +20,21 @@ def by_day(days, problem=PLAIN):
     return told(problem, days, count="n", period="day").result()
 
 
-@pytest.mark.parametrize("problem", [PLAIN, PLAIN.replace(ranges={"f": (0, 100)})])
-@pytest.mark.parametrize("drift", [0, 5])
+SCORES = PLAIN.replace(ranges={"f": (0, 100)})
+
+
+@pytest.mark.parametrize(("problem", "drift"), [(PLAIN, 0), (SCORES, 0), (SCORES, 5)])
 def test_standard_errors_in_the_sd_column_withhold_the_answer(problem, drift):
     rng = np.random.default_rng(0)
     for _ in range(5):
         days = summaries(rng, drift=drift).assign(f_sd=10 / 400**0.5)
         assert_withheld(by_day(days, problem), "as f_sd allows")
+
+
+def test_means_so_many_standard_errors_apart_that_they_could_be_totals_are_refused():
+    days = summaries(np.random.default_rng(0), drift=5).assign(f_sd=10 / 400**0.5)
+    with pytest.raises(cbai.InputError, match="look like totals.*not a standard error"):
+        by_day(days)
 
 
 @pytest.mark.parametrize(("drift", "variation"), [(0, 0), (5, 0), (5, 0.6)])
@@ -37,7 +45,7 @@ def test_true_sds_certify_under_drift_and_an_effect_that_varies_a_little(drift, 
 
 def test_the_right_sds_lift_the_doubt():
     days = summaries(np.random.default_rng(0), lead=2)
-    study = told(PLAIN, days.assign(f_sd=0.5), count="n", period="day")
+    study = told(SCORES, days.assign(f_sd=0.5), count="n", period="day")
     assert study.result().withheld
     study.tell(days, count="n", period="day", replace=True)
     assert study.result().best == {"all": "b"}
