@@ -20,8 +20,9 @@ class Cells(NamedTuple):
 
 
 def cells_of(column: pd.Series) -> Cells:
+    values = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
     try:
-        codes, found = pd.factorize(column.to_numpy() if column.dtype == object else column.array)
+        codes, found = pd.factorize(values)
     except (TypeError, NotImplementedError):  # Lists, such as JSON makes of tuples.
         codes, found = pd.factorize(column.map(str).to_numpy(object))
     distinct = pd.Series(found, dtype=found.dtype)

@@ -70,7 +70,7 @@ def _find_header(rows: Sequence[Sequence[Any]], names: set[str]) -> tuple[int, i
 
 def _as_text(path: Path, content: bytes) -> str:
     decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
-    text = decoded.unicode_markup or ""
+    text = (decoded.unicode_markup or "") if content else ""  # Version 4.13 reads b"" as "b''".
     is_listed = decoded.original_encoding in (*_ENCODINGS, "utf-16le", "utf-16be")
     if "\0" in text or (text and not is_listed):
         raise InputError(

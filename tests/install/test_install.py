@@ -14,6 +14,7 @@ import pytest
 from tests.test_docs import ROOT, readme_example
 
 DOWNLOAD = ROOT / "_build/html/_sources/book/04_dual.ipynb"
+COMPILING = "cbai: compiling for first use (some seconds; then cached)\n"
 PER_SAMPLE_RULE = """import cbai
 instance = cbai.example("two_by_four")
 print(cbai.identify(instance.problem, instance.sample, method="dsr", rng=0).best)"""
@@ -37,10 +38,11 @@ class Stranger:
         assert done.returncode == 0, done.stdout + done.stderr
         return done
 
-    def check_the_readme_example(self):
-        code, shown = readme_example()
+    def check_the_readme_example(self, number=1):
+        """The simulator's runs `dsr`, which says that it is compiling. The table's says nothing."""
+        code, shown = readme_example(number)
         done = self.run("-c", code)
-        assert (done.stdout.strip(), done.stderr) == (shown, "")
+        assert (done.stdout.strip(), done.stderr) == (shown, ["", COMPILING][number])
 
 
 @pytest.fixture
@@ -59,7 +61,7 @@ def test_a_read_only_wheel_compiles_only_for_a_per_sample_rule_and_only_once(str
     first, second = stranger.run("-c", PER_SAMPLE_RULE), stranger.run("-c", PER_SAMPLE_RULE)
     assert "compiling" in first.stderr and "compiling" not in second.stderr
     assert first.stdout == second.stdout
-    stranger.check_the_readme_example()
+    stranger.check_the_readme_example(0)
 
 
 def test_the_readme_example_runs_from_the_git_url(stranger):
