@@ -293,7 +293,9 @@ class Groups:
     def _rule(self, j: int, limit: Limit, control: Arm | None, focus: Arm) -> Rule:
         level = control.means[limit.metric].estimate if limit.ratio and control else math.nan
         allowed = limit.bound + (limit.ratio - 1) * level
-        has_share = limit.bound != 0 and abs(level) > 0
+        # Under drift the control has no one level for the limit to be a share of.
+        steady = limit.metric not in self.verdict.drifting
+        has_share = limit.bound != 0 and abs(level) > 0 and steady
         return Rule(
             limit=limit,
             tolerance=self.problem.tolerance[limit.metric],

@@ -181,6 +181,7 @@ def test_a_drifting_limit_is_in_the_headline_with_the_latest_figure_of_the_choic
     assert page.top_box.startswith("Check slow before you ship new: the limit holds on the average")
     assert "(2026-03-11), new was at 7.20% on slow, past the limit" in page.top_box
     assert "4.96%" not in page.words()  # old's average, which is mostly of the early days
+    assert "+40% relative" not in page.words()  # and the limit as a share of that average
     assert "(2026-03-09), new was at 6.60% on slow\n" in str(ramp(days=8))
 
 
