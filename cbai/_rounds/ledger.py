@@ -25,8 +25,8 @@ _NO_TERM = {"gap": np.nan, "below": np.inf, "above": np.inf, "precision": 0, "la
 class Ledger:
     """Never changes: `plus` returns a successor, so an interrupted update loses nothing.
 
-    A design larger than its basis takes one run only. With `wary`, a given sigma gives no bound
-    until the samples bear it out; a simulation, whose sigma is part of the experiment, is not wary.
+    With `wary`, a given sigma gives no bound until the samples bear it out. A simulation, whose
+    sigma is part of the experiment, is not wary.
     """
 
     def __init__(self, model: Model, risk: float, n_runs: int = 1, wary: bool = False) -> None:
@@ -142,15 +142,16 @@ class Ledger:
         n_covariates, n_arms = self.model.shape
         kinds = self.noise.kind[streams[:, 0]]
         horizon = self.horizon[terms.pairs[:, 0] // n_arms % n_covariates]
-        # A larger design has a least squares fit for each metric, whose noise is of one kind.
-        groups = terms.metric if geometry.redundant else kinds
+        groups = kinds
+        if geometry.redundant:  # Each metric has a least squares fit of its own.
+            groups = terms.metric * len(self._evidence) + kinds
         stacked = np.empty((len(Intervals._fields), len(rival)))
         for group in np.flatnonzero(np.bincount(groups)).tolist():
             own = np.flatnonzero(groups == group)
             contrast = streams[own], loadings[own]
             estimates: OnBasis | Fitted = OnBasis(self.history, *contrast)
             if geometry.redundant:
-                estimates = Fitted(self.fits, group, geometry.vectors(terms.select(own)))
+                estimates = Fitted(self.model, self.fits, self.n_runs, terms.select(own))
             question = Question(estimates, *contrast, terms.offset[own], rival[own], horizon[own])
             stacked[:, own] = self._evidence[kinds[own[0]]].bound(question)
         return Intervals(*stacked)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbai._bounds.numerics.allocation import cheapest_allocation
+from cbai._bounds.numerics.allocation import cheapest_spends
 from cbai._bounds.numerics.ascent import rough_counts
-from cbai._model.claims import NONE, Terms
+from cbai._bounds.numerics.information import regression
+from cbai._model.claims import Terms
 from cbai._model.model import Model
 from cbai._results.verdict import Intervals, cheapest_terms
 from cbai._rounds.decision import Standing
@@ -112,23 +113,37 @@ def _on_larger_design(
     ledger: Ledger, terms: Terms, gain: np.ndarray, cost: np.ndarray
 ) -> np.ndarray:
     """The same over all design points, with the variances of the least squares fit."""
-    model = ledger.model._replace(cost=cost)
-    design = model.geometry.design
-    variance = ledger.noise.plain.reshape(model.sigma.shape)
-    alone = terms._replace(claim=np.arange(len(gain)))
-    return cheapest_allocation(model, design, variance, alone, 1 / gain, _ACCURACY).counts
+    geometry = ledger.model.geometry
+    n_pairs = ledger.model.n_pairs
+    cost = cost.reshape(ledger.n_runs, n_pairs)
+    variance = ledger.noise.plain.reshape(ledger.n_runs, n_pairs, -1)
+    variance = variance * cost[..., None]  # of the mean that one unit of cost buys
+    run_of_term = terms.pairs[:, 0] // n_pairs
+    runs = np.unique(run_of_term)
+    fits = []
+    for run in runs:
+        own = run_of_term == run
+        fit = regression(geometry, geometry.design, variance[run], terms.select(own))
+        fits.append(fit._replace(vectors=fit.vectors * np.sqrt(gain[own, None])))
+    spend = np.zeros(cost.shape)
+    spend[np.ix_(runs, geometry.design)] = cheapest_spends(geometry, fits, _ACCURACY)
+    return (spend / cost).ravel()
 
 
 def _with_probes(
     model: Model, shares: np.ndarray, leaders: np.ndarray, cost: np.ndarray
 ) -> np.ndarray:
     """Add samples that can expose misfit: half anywhere, half where it would do most harm."""
-    design = model.geometry.design
-    spend = _PROBE_SHARE * (shares @ cost) / 2
-    leading = (np.arange(len(leaders)) * len(model.arms) + leaders)[leaders != NONE]
-    for probes in (design, np.intersect1d(leading, design)):
-        shares[probes] += spend / max(len(probes), 1) / cost[probes]
-    return shares
+    shares = shares.reshape(-1, model.n_pairs)
+    cost = cost.reshape(shares.shape)
+    in_design = np.zeros(shares.shape, bool)
+    in_design[:, model.geometry.design] = True
+    leading = np.arange(len(model.arms)) == leaders[:, None]
+    spend = _PROBE_SHARE * (shares * cost).sum(axis=1, keepdims=True) / 2
+    for probes in (in_design, in_design & leading.reshape(shares.shape)):
+        n_probes = np.maximum(probes.sum(axis=1, keepdims=True), 1)
+        shares = shares + np.where(probes, spend / n_probes / cost, 0)
+    return shares.ravel()
 
 
 def _first_samples(ledger: Ledger) -> int:
@@ -142,6 +157,7 @@ def first_allocation(ledger: Ledger) -> Allocation:
     shares[model.geometry.basis] = _first_samples(ledger)
     if model.geometry.redundant:
         shares[first_probes(model)] = FIRST_PROBE_SAMPLES
+    shares = np.tile(shares, ledger.n_runs)
     return Allocation(shares, shares > 0)
 
 

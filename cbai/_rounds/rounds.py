@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from cbai._results.verdict import Intervals, Verdict, by_claim
 from cbai._rounds import planner
 from cbai._rounds.decision import Standing, assess
 from cbai._rounds.diagnostics import (
-    check_fit,
     find_drift,
     means_by_period,
     notes_on_doubted_sigma,
@@ -21,9 +20,16 @@ from cbai._rounds.diagnostics import (
     notes_on_noise,
 )
 from cbai._rounds.ledger import Ledger
+from cbai._rounds.misfit import FitTest, check_fit, notes_on_fit
 from cbai._rounds.moments import COUNT, LOW, Round, added, summarise
 
 _MOST_HELD = 100_000  # samples
+
+
+class Assessment(NamedTuple):
+    standing: Standing
+    fit: FitTest
+    ledger: Ledger  # that they are of
 
 
 class Rounds:
@@ -52,7 +58,7 @@ class Rounds:
         self.open = np.zeros((7, len(self.planned), len(model.metrics)))
         self.held: list[Samples] = []
         self._n_held = 0
-        self._assessed: tuple[Ledger, Standing, tuple[bool, list[str]]] | None = None
+        self._assessed: Assessment | None = None
         self._notes: list[dict[str, np.ndarray]] | None = [] if record else None
         self.note()
 
@@ -166,10 +172,10 @@ class Rounds:
 
     def _wanted(self, free: np.ndarray, insist: bool) -> planner.Allocation:
         """What the `free` pairs call for: nothing if certified or misfit, unless we `insist`."""
-        misfit, _ = self.assessed()[1]
         rows = free[:: len(self.model.arms)]
-        if misfit and not insist:
-            rows = np.zeros_like(rows)
+        if not insist:
+            misfit = self.assessed().fit.misfit
+            rows = rows & ~misfit.repeat(self.model.shape[0])
         wanted = self.allocation(rows)
         if insist and not wanted.essential.any():
             return planner.first_allocation(self.ledger)
@@ -196,7 +202,7 @@ class Rounds:
         self, run: int, size: int, wanted: planner.Allocation, committed: np.ndarray
     ) -> np.ndarray:
         """One run's plan of `size` samples, or of as many as the budget allows."""
-        leaders = self._by_run(self.assessed()[0].leaders)[run]
+        leaders = self._by_run(self.assessed().standing.leaders)[run]
         turn = self.ledger.turns[run]
         spend = self.model.spend
         funds = self.budget - self.model.spend(committed)
@@ -215,7 +221,7 @@ class Rounds:
         spent = self.model.spend(self.counts())
         cost = model.cost[model.geometry.design]
         left = max(self.budget - spent, 0)
-        if left >= cost.max() or cost.min() == cost.max() or self.assessed()[1][0]:
+        if left >= cost.max() or cost.min() == cost.max() or self.assessed().fit.misfit[0]:
             return []
         wanted = self.allocation(np.ones(model.shape[0], bool))
         needed = self._beyond_budget(wanted, spent[None])[1]
@@ -230,23 +236,27 @@ class Rounds:
 
     def allocation(self, rows: np.ndarray) -> planner.Allocation:
         """What the marked rows that are not certified call for."""
-        standing = self.assessed()[0]
+        standing = self.assessed().standing
         return planner.allocate(self.ledger, standing, np.flatnonzero(rows & ~standing.certified))
 
-    def assessed(self) -> tuple[Standing, tuple[bool, list[str]]]:
-        """The standing and the test of fit. Only rows whose data or noise moved are done anew."""
+    def assessed(self) -> Assessment:
+        """Only the rows whose data or noise have moved since last time are assessed anew."""
         ledger = self.ledger
-        n_rows = len(self.planned) // len(self.model.arms)
-        if self._assessed is None:
-            self._assessed = ledger, assess(ledger, np.arange(n_rows)), check_fit(ledger)
-        elif self._assessed[0] is not ledger:
-            earlier = self._assessed[0]
-            by_pair = ledger.noise.differs_from(earlier.noise).reshape(len(self.planned), -1)
-            moved = self.in_blocks(by_pair.any(axis=1) | (ledger.counts != earlier.counts))
-            rows = np.flatnonzero(moved[:: len(self.model.arms)])
-            standing = self._assessed[1].updated(rows, assess(ledger, rows))
-            self._assessed = ledger, standing, check_fit(ledger)
-        return self._assessed[1:]
+        earlier = self._assessed
+        if earlier is not None and earlier.ledger is ledger:
+            return earlier
+        n_arms = len(self.model.arms)
+        if earlier is None:
+            standing = assess(ledger, np.arange(len(self.planned) // n_arms))
+        else:
+            by_stream = ledger.noise.differs_from(earlier.ledger.noise)
+            new_noise = by_stream.reshape(len(self.planned), -1).any(axis=1)
+            new_samples = ledger.counts != earlier.ledger.counts
+            moved = self.in_blocks(new_noise | new_samples)
+            rows = np.flatnonzero(moved[::n_arms])
+            standing = earlier.standing.updated(rows, assess(ledger, rows))
+        self._assessed = Assessment(standing, check_fit(ledger), ledger)
+        return self._assessed
 
     def as_of_now(self) -> "Rounds":
         """A copy in which the open rounds that owe nothing count as evidence."""
@@ -257,7 +267,8 @@ class Rounds:
     def verdict(self) -> Verdict:
         model = self.model
         ledger = self.ledger
-        standing, (misfit, notes) = self.assessed()
+        standing, fit, _ = self.assessed()
+        notes = notes_on_fit(model, fit)
         unproven = ledger.estimated.any() or ledger.noise.overruled.any() or ledger.assumed.any()
         if not standing.certified.all():
             notes = [*notes_on_doubted_sigma(ledger), *notes]
@@ -272,7 +283,7 @@ class Rounds:
             variance=ledger.noise.plain.reshape(model.n_pairs, -1)[:, : len(model.metrics)],
             guarantee="approximate" if unproven else "exact",
             notes=(*notes_on_noise(ledger), *notes, *self._on_budget()),
-            misfit=misfit,
+            misfit=bool(fit.misfit[0]),
             pending=int(self.told().sum()),
             rounds=len(ledger.rounds),
             ranges=np.where(ledger.assumed[:, None], [0.0, 1.0], model.ranges),
@@ -285,14 +296,14 @@ class Rounds:
         return self.ledger.bound(terms)
 
     def outcomes(self) -> dict[str, Any]:
-        standing, (misfit, _) = self.assessed()
+        standing, fit, _ = self.assessed()
         return {
             "counts": self._by_run(self.counts()),
-            "stopped": self._by_run(standing.certified).all(axis=1) & (not misfit),
+            "stopped": self._by_run(standing.certified).all(axis=1) & ~fit.misfit,
             "leaders": self._by_run(standing.leaders),
             "informed": self._by_run(standing.informed),
             "rounds": self.ledger.turns,
-            "misfit": np.full(self.ledger.n_runs, misfit),
+            "misfit": fit.misfit,
         }
 
     def path(self, run: int) -> Path | None:
@@ -312,7 +323,7 @@ class Rounds:
         """Add the present state to the path, if that is kept."""
         if self._notes is None:
             return
-        standing = self.assessed()[0]
+        standing = self.assessed().standing
         counts = self._by_run(self.ledger.counts)
         terms = self.model.comparisons.terms(np.arange(len(standing.leaders)), standing.leaders)
         weakest = by_claim(terms, standing.bounds.standing(), standing.leaders).min(axis=(1, 2))

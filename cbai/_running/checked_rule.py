@@ -13,7 +13,8 @@ from cbai._model.claims import NONE, Terms
 from cbai._model.model import Samples
 from cbai._results.path import Path
 from cbai._results.verdict import Intervals, Verdict
-from cbai._rounds.diagnostics import Misfit, find_misfit, no_misfit_found, sigma_in_doubt
+from cbai._rounds.diagnostics import sigma_in_doubt
+from cbai._rounds.misfit import Misfit, find_misfit, no_misfit_found
 from cbai._rounds.moments import COUNT, HIGH, LOW, M2, added, summarise
 from cbai._rounds.planner import FIRST_PROBE_SAMPLES, first_probes
 from cbai._rounds.sigma_check import pair_in_doubt, pool_in_doubt, spread_of
@@ -167,8 +168,7 @@ class CheckedRule:
         rounding = 1e-9 * np.abs(moments[[LOW, HIGH]]).max(axis=(0, 1))
         least = np.maximum(rounding, 1e-6 * self.model.sigma.max(axis=0)) ** 2 + 1e-200
         variance = np.maximum(np.maximum(self.model.sigma[seen] ** 2, own), least)
-        estimated = np.zeros(len(self.model.metrics), bool)
-        return find_misfit(self.model, seen, moments, variance, estimated)
+        return find_misfit(self.model, seen, moments, variance)
 
     def _suspects(self) -> np.ndarray:
         """The pairs furthest from the model, of those with too few samples to tell an outlier."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbai._checks import InputError, stream
 from cbai._instances.truth import Truth
-from cbai._model.model import Samples
+from cbai._model.model import Model, Samples
 from cbai._results.method import Method
 from cbai._rounds.rounds import Rounds
 from cbai._rules.per_sample import PerSample
@@ -17,7 +17,9 @@ from cbai._running.options import Options
 
 _PIECE = 4096  # samples a run, so that memory stays flat however large a round is
 _MOST_RUNS = 250  # in a batch of rounds
-_MOST_STREAMS = 30_000  # likewise
+_MOST_PAIRED_RUNS = 25  # Their rounds come whole, not in pieces.
+_MOST_STREAMS = 30_000
+_MOST_WEIGHTS = 75_000  # in the least squares fits of one round
 
 
 class Replicator:
@@ -38,11 +40,8 @@ class Replicator:
             )
         if options.rule is not None:
             self.batch_size = options.rule.batch
-        elif model.geometry.redundant:
-            self.batch_size = 1
         else:
-            most = _MOST_RUNS // (10 if model.paired else 1)
-            self.batch_size = min(max(_MOST_STREAMS // model.sigma.size, 1), most)
+            self.batch_size = _runs_in_a_batch_of_rounds(model)
 
     def batch(self, numbers: range) -> dict[str, np.ndarray]:
         """The columns of `simulate`'s table."""
@@ -106,6 +105,15 @@ class Replicator:
                 drawn = self.noise.rvs(size=own.shape, random_state=rngs[at])
                 own[:] = (drawn - self.noise_mean) / self.noise_sd
         return noise
+
+
+def _runs_in_a_batch_of_rounds(model: Model) -> int:
+    most = min(_MOST_RUNS, _MOST_STREAMS // model.sigma.size)
+    if model.paired:
+        most = min(most, _MOST_PAIRED_RUNS)
+    if model.geometry.redundant:
+        most = min(most, _MOST_WEIGHTS // (model.sigma.size * len(model.geometry.basis)))
+    return max(most, 1)
 
 
 def _standardisation(truth: Truth, noise: Any) -> tuple[float, float]:

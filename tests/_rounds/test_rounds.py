@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
 import cbai
+from cbai._running import replication
+from tests.helpers import gaussian
 
 
 @pytest.mark.parametrize(
@@ -29,6 +32,16 @@ def test_a_run_depends_neither_on_its_batch_nor_on_recording(name, estimated, ca
     )
     assert few.equals(many.head(2).drop(columns="path"))
     assert [path.samples[-1] for path in many.path] == many.samples.tolist()
+
+
+@pytest.mark.parametrize(("sigma", "bump"), [(1, 1.35), (None, 1.9)])
+def test_runs_on_a_larger_design_share_a_batch_as_if_each_were_alone(sigma, bump, monkeypatch):
+    """Some find the bend and stop for it, some do not, and they sample different pairs."""
+    bent = gaussian([0, 0.2, 0.35, bump, 0.5, 0.55], features=[np.vander(range(6), 2)], sigma=sigma)
+    together = cbai.simulate(bent, "rounds", 0.1, 12, rng=0, max_samples=3000)
+    assert 0 < together.misfit.sum() < 12
+    monkeypatch.setattr(replication, "_MOST_RUNS", 1)
+    assert together.equals(cbai.simulate(bent, "rounds", 0.1, 12, rng=0, max_samples=3000))
 
 
 def test_the_stroke_trial_with_estimated_noise():

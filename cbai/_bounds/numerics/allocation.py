@@ -4,6 +4,7 @@ A term adds worth / variance to its claim, where the variance is that of its con
 and a claim is proved at 1. For H*, worth is Δ² / 2.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from cbai._bounds.numerics.information import Regression, basis_loadings, regression
 from cbai._bounds.numerics.newton import Program, expand_on_basis, expand_regression, solve
 from cbai._model.claims import Terms
+from cbai._model.geometry import Geometry
 from cbai._model.model import Model
 
 _SMALL = 64  # Up to this many points and claims, dense matrices beat sparsity and working sets.
@@ -61,10 +63,38 @@ def cheapest_allocation(
     return Cheapest(spend / model.cost, multipliers, float(multipliers.sum()))
 
 
+def cheapest_spends(geometry: Geometry, fits: Sequence[Regression], accuracy: float) -> np.ndarray:
+    """(fits, design points): for each fit, the least that brings every term's variance down to 1.
+
+    A small program's time is nearly all overhead, so those of one size are solved side by side.
+    """
+    n_points = len(geometry.design)
+    fits = [fit.restrict(slice(None), np.flatnonzero(fit.vectors.any(axis=1))) for fit in fits]
+    sizes = np.array([len(fit.metric) for fit in fits])
+    spends = np.zeros((len(fits), n_points))
+    for size in np.unique(sizes[sizes > 0]):
+        alike = np.flatnonzero(sizes == size)
+        claim = np.arange(size)
+        if max(n_points, size) <= _SMALL:
+            fields = zip(*(fits[at] for at in alike))
+            stacked = Regression(*map(np.array, fields))
+            block = np.indices((len(alike), n_points + size))[0]
+            program = Program(partial(expand_regression, stacked), claim, block)
+            spends[alike] = solve(program, accuracy)[0]
+        else:
+            for at in alike:
+                first = np.isin(geometry.design, geometry.basis)
+                spends[at] = _solve_by_working_set(fits[at], claim, first, accuracy)[0]
+    return spends
+
+
 def _unsettled(claim: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The terms and claims that no all-zero row of `noise` settles, and their new numbers."""
-    claims = np.bincount(claim, ~noise.any(axis=1)) == 0
-    return claims[claim], claims, (np.cumsum(claims) - 1)[claim[claims[claim]]]
+    settles = ~noise.any(axis=1)
+    claims = np.bincount(claim, settles) == 0
+    terms = claims[claim]
+    number = np.cumsum(claims) - 1
+    return terms, claims, number[claim[terms]]
 
 
 def _basis_program(

@@ -18,16 +18,25 @@ UNREACHED = 1e-14
 Matrix = Any  # a NumPy array, or a SciPy sparse array
 
 
+def _directions(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal rows that span everything, and which of them `rows` say nothing about."""
+    *leading, _, size = rows.shape
+    padded = np.concatenate([rows, np.zeros((*leading, size, size))], axis=-2)
+    _, singular, directions = np.linalg.svd(padded, full_matrices=False)
+    is_blind = singular <= 1e-7 * singular.max(axis=-1, keepdims=True, initial=0)
+    return directions, is_blind
+
+
 def blind_directions(rows: np.ndarray) -> np.ndarray:
     """Orthonormal rows that span the directions which samples at `rows` say nothing about."""
-    size = rows.shape[1]
-    _, singular, right = np.linalg.svd(np.vstack([rows, np.zeros((size, size))]), False)
-    return right[singular <= 1e-7 * singular.max(initial=0)]
+    directions, is_blind = _directions(rows)
+    return directions[is_blind]
 
 
 def blind_projector(rows: np.ndarray) -> np.ndarray:
-    blind = blind_directions(rows)
-    return blind.T @ blind
+    """Projects on those directions. `rows` may have a leading axis for runs."""
+    directions, is_blind = _directions(rows)
+    return directions.mT @ (directions * is_blind[..., None])
 
 
 def basis_loadings(
@@ -49,32 +58,35 @@ class Regression(NamedTuple):
     def restrict(self, points: np.ndarray | slice, terms: np.ndarray) -> "Regression":
         return Regression(self.rows[:, points], self.idle, self.vectors[terms], self.metric[terms])
 
-    def whiten(self, counts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """By metric: which terms it has, their vectors where Λ = I, and the map to there."""
-        from scipy.linalg.lapack import dgeqrf, dtrtri
+    def roots(self, counts: np.ndarray) -> np.ndarray:
+        """By metric, an R with R Rᵀ = Λ⁻¹. All arrays may have a leading axis for runs."""
+        weighted = self.rows * np.sqrt(counts)[..., None, :, None]
+        # Filling the idle directions makes Λ invertible, and leaves other contrasts alone.
+        largest = np.abs(weighted).max(axis=(-2, -1), keepdims=True, initial=0)
+        filling = self.idle * np.where(largest > 0, largest, 1)
+        filled = np.concatenate([weighted, filling], axis=-2)
+        # QR, unlike Cholesky, survives the singular limit of an optimal design.
+        return np.linalg.inv(np.linalg.qr(filled, mode="r"))
 
-        upper = np.tri(self.vectors.shape[1]).T
+    def _whitened(self, counts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """By metric: which terms it has, their vectors where Λ = I, and the map to there."""
         used = counts > 0
-        for metric, weighted in enumerate(self.rows[:, used] * np.sqrt(counts[used, None])):
-            # Filling the idle directions makes Λ invertible, and leaves other contrasts alone.
-            filling = self.idle[metric] * (np.abs(weighted).max(initial=0) or 1)
-            filled = np.concatenate([weighted, filling])
-            # QR, unlike Cholesky, survives the singular limit of an optimal design.
-            root = dtrtri(dgeqrf(filled)[0][: len(upper)] * upper)[0]
+        roots = self._replace(rows=self.rows[:, used]).roots(counts[used])
+        for metric, root in enumerate(roots):
             own = self.metric == metric
             yield own, self.vectors[own] @ root, root
 
     def spread(self, counts: np.ndarray) -> np.ndarray:
         """vᵀΛ⁻¹v, for counts that can estimate every term."""
         spread = np.empty(len(self.metric))
-        for own, vectors, _ in self.whiten(counts):
+        for own, vectors, _ in self._whitened(counts):
             spread[own] = (vectors**2).sum(axis=1)
         return spread
 
     def slopes(self, counts: np.ndarray) -> np.ndarray:
         """(terms, points): -∂(vᵀΛ⁻¹v)/∂n_h = (φ_hᵀΛ⁻¹v / σ_h)², which is χ_h / n_h²."""
         slopes = np.empty((len(self.metric), len(counts)))
-        for rows, (own, vectors, root) in zip(self.rows, self.whiten(counts)):
+        for rows, (own, vectors, root) in zip(self.rows, self._whitened(counts)):
             slopes[own] = (vectors @ root.T @ rows.T) ** 2
         return slopes
 
@@ -94,7 +106,8 @@ def regression(
         own = terms.metric == metric
         rows[metric] = rows[metric] @ unknown
         idle[metric] = np.eye(size) - unknown
-        vectors[own] = vectors[own] @ unknown * _reaches_into(vectors[own], unknown)[:, None]
+        is_uncertain = _reaches_into(vectors[own], unknown)
+        vectors[own] = vectors[own] @ unknown * is_uncertain[:, None]
     return Regression(rows, idle, vectors, terms.metric)
 
 
@@ -110,9 +123,11 @@ def contrast_variances(
     fit = regression(geometry, design, variance, terms)
     unreached = np.zeros(len(terms.claim), bool)
     for metric, noise in enumerate(variance[design].T):
-        blind = blind_projector(geometry.coordinates[design[(counts[design] > 0) | (noise == 0)]])
+        informative = design[(counts[design] > 0) | (noise == 0)]
+        blind = blind_projector(geometry.coordinates[informative])
         fit.idle[metric] += blind
-        unreached[terms.metric == metric] = _reaches_into(fit.vectors[fit.metric == metric], blind)
+        own = terms.metric == metric
+        unreached[own] = _reaches_into(fit.vectors[own], blind)
     return np.where(unreached, np.inf, fit.spread(counts[design]))
 
 
