@@ -108,7 +108,7 @@ class InPieces:
         self.saved_at = time.monotonic()
 
     def current(self) -> State:
-        return self.state._replace(missing=tuple(self.missing), doubts=self.sampler.doubts)
+        return self.state._replace(missing=tuple(self.missing), lasting_reasons=self.sampler.doubts)
 
     @contextmanager
     def saving(self) -> Iterator[None]:

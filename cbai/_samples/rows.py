@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ class Rows(NamedTuple):
     sd: np.ndarray
     counts: np.ndarray
     units: np.ndarray
-    periods: np.ndarray
+    periods: np.ndarray  # positions in `period_names`
+    period_names: Sequence[str] = ("",)
     unknown: int = 0  # how many rows were left out for an unknown label
 
     def take(self, rows: np.ndarray) -> "Rows":
@@ -63,6 +65,17 @@ class Rows(NamedTuple):
             units=self.units[at],
             periods=self.periods[at],
         )
+
+    def counts_by_pair(self, model: Model) -> np.ndarray:
+        """How many samples the rows hold of each pair."""
+        return np.bincount(self.pairs, weights=self.counts, minlength=model.n_pairs)
+
+    def by_period(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Each period's name and the positions of its rows, with the periods in their order."""
+        order = np.argsort(self.periods, kind="stable")
+        cuts = np.flatnonzero(np.diff(self.periods[order])) + 1
+        for positions in np.split(order, cuts):
+            yield self.period_names[self.periods[positions[0]]], positions
 
 
 def digests(names: list[str]) -> np.ndarray:

@@ -19,6 +19,10 @@ class Units(NamedTuple):
     of_row: np.ndarray  # by row, the number of its group
     first: np.ndarray  # by group, a row of its earliest period
 
+    def as_in_first_row(self, values: np.ndarray) -> np.ndarray:
+        """By row: the value that its group's first row has."""
+        return values[self.first][self.of_row]
+
 
 def read_aggregate(given: Any, metrics: Sequence[str]) -> list[str | None]:
     """How each metric's rows become a unit's value, or None where that is not said."""

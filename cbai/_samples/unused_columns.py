@@ -149,6 +149,13 @@ def _dealt_row_by_row(values: np.ndarray, arms: np.ndarray) -> bool:
     return bool(is_near and 0.4 * mean < statistic < 1.6 * mean)
 
 
+def has_several_arms(groups: np.ndarray, arms: np.ndarray) -> np.ndarray:
+    """By group, given each row's group and arm: whether its rows are under more than one arm."""
+    some_arm = np.zeros(groups.max() + 1, np.int64)
+    some_arm[groups] = arms
+    return np.bincount(groups, weights=arms != some_arm[groups]) > 0
+
+
 def _under_one_arm(cells: Cells, arms: np.ndarray, could_be_outcome: bool) -> bool:
     """Whether far fewer values are found under two arms than chance would put there."""
     sizes = np.bincount(cells.codes)

@@ -52,22 +52,21 @@ def analyze(
     ([5.0, 4.0], False)
     """
     require_type("problem", problem, Problem)
-    empty = new_state(problem, error_rate(delta), np.inf)
-    columns = Columns(arm, covariate, unit, period, count)
+    empty = new_state(problem, error_rate(delta), budget=np.inf)
     reading = Reading(
-        columns,
-        decimal,
-        skip_unknown,
-        aggregate,
-        window,
-        shares,
-        cumulative,
-        dayfirst,
+        empty.rounds.model,
+        Columns(arm=arm, covariate=covariate, unit=unit, period=period, count=count),
+        decimal=decimal,
+        skip_unknown=skip_unknown,
+        aggregate=aggregate,
+        window=window,
+        shares=shares,
+        cumulative=cumulative,
+        dayfirst=dayfirst,
         whole_log=True,
     )
     state = take_in(empty, table, reading)
+    mismatch = None
     if shares is None:
-        reason = nearly_equal_split(state.rounds.as_of_now().ledger)
-        if reason:
-            state = state._replace(doubts=(reason,))
-    return state.result(capped=False)
+        mismatch = nearly_equal_split(state.rounds.as_of_now().ledger)
+    return state.result(capped=False, withhold_because=mismatch)

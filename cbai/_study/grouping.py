@@ -13,7 +13,6 @@ from cbai._rounds.ledger import Ledger
 from cbai._rounds.moments import Round, added, summarise_rows
 from cbai._rounds.rounds import Rounds
 from cbai._samples.rows import Rows
-from cbai._study.held_periods import by_period
 from cbai._study.missing_rows import lacking_held_items, require_items_in_periods
 from cbai._study.state import State
 
@@ -27,16 +26,17 @@ def add_table(state: State, rows: Rows) -> State:
     are alike within a block: a covariate or, with features, the whole problem.
     """
     rounds = state.rounds
-    model = state.rounds.model
+    model = rounds.model
     if model.paired:  # These arms are compared item by item, which drift cannot harm.
         rounds.tell(Samples(rows.pairs, rows.values, rows.units))
         return state
-    counts = np.bincount(rows.pairs, rows.counts, model.n_pairs)
+    counts = rows.counts_by_pair(model)
     owed = rounds.owed()
     has_begun = rounds.in_blocks(rounds.told() > 0)
     completes = ~rounds.in_blocks(counts < owed)
     far_past = rounds.in_blocks(counts - owed >= np.maximum(rounds.planned / 2, _LARGE))
-    is_piece = ~rounds.complete() & ~(has_begun & completes & far_past)
+    overtakes_plan = has_begun & completes & far_past
+    is_piece = ~rounds.complete() & ~overtakes_plan
     stands_apart = rounds.in_blocks(counts > 0) & ~is_piece
     _warn_of_a_lone_arm(rounds, counts, stands_apart)
 
@@ -50,8 +50,9 @@ def add_table(state: State, rows: Rows) -> State:
 
 def _warn_of_a_lone_arm(rounds: Rounds, counts: np.ndarray, stands_apart: np.ndarray) -> None:
     """No answer can be wrong for it, but the user may wait in vain for one."""
-    alone = stands_apart & ~rounds.in_blocks(counts > 0, 2)
-    if (alone & (counts == 0) & (rounds.counts() > 0)).any():
+    has_one_arm = stands_apart & ~rounds.in_blocks(counts > 0, least=2)
+    left_out = (counts == 0) & (rounds.counts() > 0)
+    if (has_one_arm & left_out).any():
         warnings.warn(
             "this table has one arm, and is a round of its own, so it compares no arms. Tell arms "
             "that ran side by side in one table, under one period=, or as the pieces of a plan",
@@ -76,40 +77,45 @@ def end_rounds(state: State, blocks: np.ndarray) -> State:
     return state._replace(rounds=rounds)
 
 
-def add_periods(state: State, rows: Rows, names: list[str]) -> State:
+def add_periods(state: State, rows: Rows) -> State:
     """Each period is a round. A pair that it holds already is replaced."""
     model = state.rounds.model
-    blocks = state.rounds.in_blocks(np.bincount(rows.pairs, None, model.n_pairs) > 0)
-    if state.rounds.told()[blocks & ~state.rounds.complete()].any():
+    blocks = state.rounds.in_blocks(rows.counts_by_pair(model) > 0)
+    unfinished = blocks & ~state.rounds.complete()
+    if state.rounds.told()[unfinished].any():
         raise InputError(
             "period= would end a planned round that is only partly told. Tell the rest of it first "
             "or, for a reason unrelated to its outcomes, give it up with ask(0)"
         )
     state = end_rounds(state, blocks)
     rounds = state.rounds
-    require_items_in_periods(model, rows, names)
+    require_items_in_periods(model, rows)
     earlier = list(rounds.ledger.rounds)
     later = []
     places = {old.period: at for at, old in enumerate(earlier)}
-    for own in by_period(rows):
-        part = rows.take(own)
-        name = names[rows.periods[own[0]]]
-        if model.paired:
-            new = rounds.round_of(0 * rounds.open, Samples(part.pairs, part.values, part.units))
-        else:
-            new = summarise_rows(model, part)
-        at = places.get(name)
-        if at is None:
-            later.append(new._replace(period=name))
-        else:
+    for name, positions in rows.by_period():
+        new = _round_of(rounds, rows.take(positions))
+        if name in places:
+            at = places[name]
             earlier[at] = _joined(model, earlier[at], new)
-    if any(old is not kept for old, kept in zip(rounds.ledger.rounds, earlier)):
+        else:
+            later.append(new._replace(period=name))
+    has_changed = any(old is not kept for old, kept in zip(rounds.ledger.rounds, earlier))
+    if has_changed:
         rounds.ledger = Ledger(model, rounds.ledger.risk).plus(*earlier)
     rounds.ledger = rounds.ledger.plus(*later)
     return state
 
 
+def _round_of(rounds: Rounds, rows: Rows) -> Round:
+    if not rounds.model.paired:
+        return summarise_rows(rounds.model, rows)
+    no_moments = np.zeros_like(rounds.open)
+    return rounds.round_of(no_moments, Samples(rows.pairs, rows.values, rows.units))
+
+
 def _joined(model: Model, old: Round, new: Round) -> Round:
+    """The pairs of both rounds. One that is in both has its new moments."""
     moments = added(np.zeros((7, model.n_pairs, old.moments.shape[2])), old)
     moments[:, new.pairs] = new.moments
     pairs = np.union1d(old.pairs, new.pairs)

@@ -25,117 +25,131 @@ def held_periods(state: State) -> list[str]:
     return [old.period for old in state.rounds.ledger.rounds if old.period is not None]
 
 
+def _held_rounds(state: State) -> dict[str, Round]:
+    return {old.period: old for old in state.rounds.ledger.rounds if old.period is not None}
+
+
 def beside_held(state: State, periods: Periods) -> tuple[State, Periods]:
     """Refuse periods of another kind than the study's, and name midnights as the study does."""
-    state = _decided(state, periods.dayfirst)
+    state = _with_decided_dates(state, periods.dayfirst)
     held = held_periods(state)
     if not held:
         return state, periods
     periods = _with_midnights(periods, held)
-    own = next(iter(forms_of(periods.names)))
-    forms = forms_of(held)
-    if len(forms) > 1 and any(map(_DATED.match, held)):
+    new_form = next(iter(forms_of(periods.names)))
+    held_forms = forms_of(held)
+    if len(held_forms) > 1 and any(_DATED.match(name) for name in held):
         _require_later(periods, held)
         return state, periods
     # A study by the hour may have begun at midnight, or have come to one.
     began_at_midnight = len(held) == 1 and held[0] in periods.names
-    is_midnight = periods.kind == "times" and set(forms_of(held + periods.names)) == set(forms)
-    if own not in forms and not began_at_midnight and not is_midnight:
-        form, at = next(iter(forms.items()))
+    all_forms = forms_of(held + periods.names)
+    is_midnight = periods.kind == "times" and set(all_forms) == set(held_forms)
+    if new_form not in held_forms and not began_at_midnight and not is_midnight:
+        form, at = next(iter(held_forms.items()))
         raise InputError(
-            f"period=: the study's periods are {form}, such as {held[at]!r}, and these are {own}, "
-            f"such as {periods.names[0]!r}, so one period could count under two names. Write them "
-            "as before, or give the whole log to a new study"
+            f"period=: the study's periods are {form}, such as {held[at]!r}, and these are "
+            f"{new_form}, such as {periods.names[0]!r}, so one period could count under two names. "
+            "Write them as before, or give the whole log to a new study"
         )
     return state, periods
 
 
-def without_held_pairs(
-    state: State, rows: Rows, reading: Reading, names: list[str], ways: list[str | None]
-) -> Rows:
+def without_held_pairs(state: State, rows: Rows, reading: Reading) -> Rows:
     """Drop the rows of each period and pair that is held already, with the same moments.
 
     With other moments it is an error, unless `replace` lets the rows take their place.
     """
+    if not len(rows.pairs) or not held_periods(state):
+        return rows
+    if reading.columns.unit is None:
+        return rows.take(~_are_held(state, rows, reading))
+    samples = unit_samples(rows, reading.aggregates)
+    is_held = _are_held(state, samples, reading)
+    held_units = np.sort(unit_keys(samples.pairs, samples.units)[is_held])
+    return rows.take(~among(held_units, unit_keys(rows.pairs, rows.units)))
+
+
+def _are_held(state: State, samples: Rows, reading: Reading) -> np.ndarray:
+    """By sample: whether the study holds it."""
+    held = _held_rounds(state)
+    is_held = np.zeros(len(samples.pairs), bool)
+    for name, positions in samples.by_period():
+        part = samples.take(positions)
+        if name in held:
+            is_held[positions] = _compare_with_round(state, part, held[name], reading)
+        else:
+            for twin in _misreadings(name):
+                _refuse_misread_twin(state, part, twin, held, str(reading.columns.period))
+    return is_held
+
+
+def _compare_with_round(state: State, part: Rows, held: Round, reading: Reading) -> np.ndarray:
+    """By sample of a period that is held: whether its pair is the same as before."""
     model = state.rounds.model
     column = str(reading.columns.period)
-    held = {old.period: old for old in state.rounds.ledger.rounds if old.period is not None}
-    if not held:
-        return rows
     has_units = reading.columns.unit is not None
-    samples = unit_samples(rows, ways) if has_units else rows
-    is_held = np.zeros(len(samples.pairs), bool)
-    for own in by_period(samples):
-        part = samples.take(own)
-        name = names[part.periods[0]]
-        if name not in held:
-            for other in _misreadings(name):
-                _refuse_misread_twin(state, part, other, held, column)
-            continue
-        old = _of_every_pair(state, held[name])
-        new = _of_every_pair(state, summarise_rows(model, part))
-        same = _same_moments(old, new)
-        if has_units:  # Other units can have the same moments by chance.
-            keys = unit_keys(part.pairs, part.units, len(model.arms))
-            same[part.pairs[~among(state.units, keys)]] = False
-        is_held[own] = same[part.pairs]
-        n_old = old[COUNT, :, 0] * model.offered
-        n_new = new[COUNT, :, 0]
-        if reading.replace and (n_new < n_old).any():
-            pair = int((n_new < n_old).argmax())
-            complaint = (
-                f"replace=True takes a whole period, which may not shrink; {model.name(pair)} has "
-                f"{n_new[pair]:,.0f} samples in {name!r}, and had {n_old[pair]:,.0f}"
-            )
-            part.table.refuse(0, column, complaint)
-        differs = ((n_old > 0) & ~same)[part.pairs]
-        if differs.any() and not reading.replace:
-            pair = part.pairs[differs.argmax()]
-            advice = "To add late rows, tell the whole period again with replace=True"
-            if has_units:
-                advice = "With unit=, a period is told once, when it is over"
-            complaint = (
-                f"{model.name(pair)} was told before for the period {name!r}, with "
-                f"{n_old[pair]:,.0f} samples, and these {n_new[pair]:,.0f} are not the same. "
-                f"{advice}. {USE_ANALYZE}"
-            )
-            part.table.refuse(int(differs.argmax()), column, complaint)
-    if has_units:
-        skipped = np.sort(unit_keys(samples.pairs, samples.units)[is_held])
-        is_held = among(skipped, unit_keys(rows.pairs, rows.units))
-    return rows.take(~is_held)
+    old = _of_every_pair(state, held)
+    new = _of_every_pair(state, summarise_rows(model, part))
+    same = _same_moments(old, new)
+    if has_units:  # Other units can have the same moments by chance.
+        keys = unit_keys(part.pairs, part.units, len(model.arms))
+        is_new_unit = ~among(state.units, keys)
+        same[part.pairs[is_new_unit]] = False
+
+    n_old = np.where(model.offered, old[COUNT, :, 0], 0)
+    n_new = new[COUNT, :, 0]
+    shrinks = n_new < n_old
+    if reading.replace and shrinks.any():
+        pair = int(shrinks.argmax())
+        complaint = (
+            f"replace=True takes a whole period, which may not shrink; {model.name(pair)} has "
+            f"{n_new[pair]:,.0f} samples in {held.period!r}, and had {n_old[pair]:,.0f}"
+        )
+        part.table.refuse(0, column, complaint)
+    differs = (n_old[part.pairs] > 0) & ~same[part.pairs]
+    if differs.any() and not reading.replace:
+        row = int(differs.argmax())
+        pair = part.pairs[row]
+        advice = "To add late rows, tell the whole period again with replace=True"
+        if has_units:
+            advice = "With unit=, a period is told once, when it is over"
+        complaint = (
+            f"{model.name(pair)} was told before for the period {held.period!r}, with "
+            f"{n_old[pair]:,.0f} samples, and these {n_new[pair]:,.0f} are not the same. "
+            f"{advice}. {USE_ANALYZE}"
+        )
+        part.table.refuse(row, column, complaint)
+    return same[part.pairs]
 
 
-def by_period(rows: Rows) -> list[np.ndarray]:
-    """The positions of each period's rows, with the periods in their order."""
-    order = np.argsort(rows.periods, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(rows.periods[order])) + 1)
-
-
-def without_replaced_counts(state: State, rows: Rows, names: list[str]) -> Rows:
-    """Rows whose counts add up to the samples that are more than those they replace."""
-    counts = rows.counts.copy()
-    held = {old.period: old for old in state.rounds.ledger.rounds}
-    for own in by_period(rows):
-        old = held.get(names[rows.periods[own[0]]])
-        if old is not None:
-            pairs, first = np.unique(rows.pairs[own], return_index=True)
-            counts[own[first]] -= _of_every_pair(state, old)[COUNT, pairs, 0].astype(np.int64)
-    return rows._replace(counts=counts)
+def added_counts(state: State, rows: Rows) -> np.ndarray:
+    """By pair: the samples of these rows, less those that they replace in their periods."""
+    counts = rows.counts_by_pair(state.rounds.model)
+    held = _held_rounds(state)
+    for name, positions in rows.by_period():
+        if name in held:
+            pairs = np.unique(rows.pairs[positions])
+            counts[pairs] -= _of_every_pair(state, held[name])[COUNT, pairs, 0]
+    return counts
 
 
 def _of_every_pair(state: State, finished: Round) -> np.ndarray:
     """A round's moments by pair and metric."""
     empty = np.zeros(state.rounds.open.shape)
-    return added(empty, finished._replace(moments=finished.moments[..., : empty.shape[2]]))
+    n_metrics = empty.shape[2]  # Paired arms' differences come after these.
+    return added(empty, finished._replace(moments=finished.moments[..., :n_metrics]))
 
 
 def _same_moments(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """By pair: whether it has samples, with the same count, means and scatter to nine digits."""
     n = old[COUNT]
-    slack = 1e-9 * (np.abs(old[MEAN]) + np.sqrt(old[M2] / np.maximum(n, 1)))
-    same = (n == new[COUNT]) & (np.abs(old[MEAN] - new[MEAN]) <= slack)
-    same &= np.abs(np.sqrt(old[M2]) - np.sqrt(new[M2])) <= slack * np.sqrt(n)
+    sd = np.sqrt(old[M2] / np.maximum(n, 1))
+    slack = 1e-9 * (np.abs(old[MEAN]) + sd)
+    same_count = n == new[COUNT]
+    same_mean = np.abs(old[MEAN] - new[MEAN]) <= slack
+    same_scatter = np.abs(np.sqrt(old[M2]) - np.sqrt(new[M2])) <= slack * np.sqrt(n)
+    same = same_count & same_mean & same_scatter
     return same.all(axis=1) & (n[:, 0] > 0)
 
 
@@ -155,10 +169,12 @@ def _refuse_misread_twin(
         return
     # Days that were so misread lie far apart. Beside its neighbours, a match is chance.
     day = twin.partition("T")[0]
-    if any(other.startswith(day[:-2]) and not other.startswith(day) for other in held):
+    month = day[:-2]
+    if any(other.startswith(month) and not other.startswith(day) for other in held):
         return
     new = _of_every_pair(state, summarise_rows(state.rounds.model, part))
-    if _same_moments(_of_every_pair(state, held[twin]), new)[part.pairs].all():
+    old = _of_every_pair(state, held[twin])
+    if _same_moments(old, new)[part.pairs].all():
         complaint = (
             f"these samples were told before as the period {twin!r}, with the date read the other "
             "way round. Give the whole log to a new study, with its dates written as 2026-03-04"
@@ -172,8 +188,9 @@ def _with_midnights(periods: Periods, held: list[str]) -> Periods:
         as_days = {time: day for day, time in periods.midnights.items() if day in held}
         return periods._replace(names=[as_days.get(name, name) for name in periods.names])
     day = periods.names[0]
-    of_times = any(form.startswith("times") for form in forms_of(held))
-    if not of_times or periods.names != list(periods.midnights) or len(periods.names) > 1:
+    holds_times = any(form.startswith("times") for form in forms_of(held))
+    is_one_midnight = len(periods.names) == 1 and list(periods.midnights) == [day]
+    if not (holds_times and is_one_midnight):
         return periods
     name = day if day in held else periods.midnights[day]
     if name not in held and any(other.startswith(f"{name}T") for other in held):
@@ -181,9 +198,9 @@ def _with_midnights(periods: Periods, held: list[str]) -> Periods:
     return periods._replace(names=[name], kind="times", ordinals=None)
 
 
-def _decided(state: State, dayfirst: bool | None) -> State:
+def _with_decided_dates(state: State, dayfirst: bool | None) -> State:
     """Give an older study's undecided dates their names, once their order is known."""
-    undecided = list(filter(_UNDECIDED.fullmatch, held_periods(state)))
+    undecided = [name for name in held_periods(state) if _UNDECIDED.fullmatch(name)]
     if not undecided:
         return state
     try:
@@ -206,7 +223,8 @@ def _require_later(periods: Periods, held: list[str]) -> None:
     """An older study may hold several kinds. Only a later date is then sure to be new."""
     last = max(name[:10] for name in held if _DATED.match(name))
     for name in periods.names:
-        if name not in held and not (_DATED.match(name) and name[:10] > last):
+        is_later = _DATED.match(name) and name[:10] > last
+        if name not in held and not is_later:
             raise InputError(
                 f"period=: the study holds periods of several kinds, and {name!r} could be one of "
                 f"them. It can take only dates after {last}, written with their year"

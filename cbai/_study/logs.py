@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from cbai._samples.rows import Rows
+
 USE_ANALYZE = "cbai.analyze takes the whole log each time, and counts nothing twice"
 _BASE = 0x9E3779B97F4A7C15
 
@@ -23,7 +25,8 @@ def fingerprints(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     """64 bits for each row. Saved studies hold digests of these: never change the recipe."""
     values = np.where(np.isnan(values), np.nan, values + 0.0)  # one NaN, and one zero
     # Ten digits are kept, since a spreadsheet alters the last few when it saves a file again.
-    words = (values.view(np.uint64) + np.uint64(1 << 19)) >> np.uint64(20)
+    bits = values.view(np.uint64)
+    words = (bits + np.uint64(1 << 19)) >> np.uint64(20)  # rounded to drop the last 20 bits
     mixed = np.zeros(len(keys), np.uint64)
     for word in (keys.astype(np.uint64) + np.uint64(1), *words.T):
         mixed ^= word
@@ -51,11 +54,24 @@ class Digests:
         return shifted * pow(_BASE, -start, 2**64) % 2**64
 
 
+class Incoming(NamedTuple):
+    """A table that is being told, ready to be compared with the earlier ones."""
+
+    rows: Rows
+    log: Log  # what the study would remember of it
+    with_units: Digests
+    outcomes: Digests  # the same without the units
+
+
 def log_of(
-    name: str | None, key: Key | None, labelled: Digests, outcomes: Digests, start: int = 0
+    name: str | None, key: Key | None, with_units: Digests, outcomes: Digests, start: int = 0
 ) -> Log:
     """The record of a table's rows from `start` on."""
-    size = len(labelled.fingerprints)
+    stop = len(outcomes.fingerprints)
     return Log(
-        name, key, size - start, labelled.of(start, size) or 0, outcomes.of(start, size) or 0
+        name=name,
+        key=key,
+        rows=stop - start,
+        digest=with_units.of(start, stop) or 0,
+        outcomes=outcomes.of(start, stop) or 0,
     )

@@ -1,7 +1,7 @@
 """Rows that go missing by their outcome void every guarantee. Counts are the only sign of it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,12 +23,32 @@ _OFF_SPLIT = (
 )
 
 
+class Arrivals(NamedTuple):
+    """By pair: how samples were meant to be split between the arms, and how they were."""
+
+    shares: np.ndarray  # of the last `split`, or 0 if a plan has followed it
+    came: np.ndarray  # the samples that came under any shares
+    intended: np.ndarray  # the same samples, split as those shares said
+
+    def plus(self, model: Model, counts: np.ndarray, shares: np.ndarray) -> "Arrivals":
+        """With more samples, which came under these shares. A covariate without any is left out."""
+        counts = counts.reshape(model.shape)
+        shares = np.where(model.offered, shares, 0).reshape(model.shape)
+        total = shares.sum(axis=1, keepdims=True)
+        came = np.where(total > 0, counts, 0)
+        intended = counts.sum(axis=1, keepdims=True) * shares / np.where(total > 0, total, 1)
+        return self._replace(
+            came=self.came + came.ravel(), intended=self.intended + intended.ravel()
+        )
+
+
 def read_shares(given: Any, model: Model) -> np.ndarray:
     """By pair, from a mapping by arm, such a mapping for each covariate, or a table of `split`."""
     if isinstance(given, pd.DataFrame) and {"covariate", "arm", "share"} <= set(given):
         groups = given.groupby("covariate", sort=False)
         given = {covariate: dict(zip(own.arm, own.share)) for covariate, own in groups}
-    given = given.to_dict() if isinstance(given, pd.Series) else given
+    if isinstance(given, pd.Series):
+        given = given.to_dict()
     if not isinstance(given, Mapping) or not given:
         raise InputError(f"shares must map each arm to its intended share; got {given!r:.80}")
     if not all(isinstance(own, Mapping) for own in given.values()):
@@ -39,20 +59,12 @@ def read_shares(given: Any, model: Model) -> np.ndarray:
         values = finite_array("shares", list(own.values()))
         if values.ndim != 1 or (values < 0).any() or not values.any():
             raise InputError(f"shares must be numbers >= 0, and not all 0; got {own!r:.80}")
-        shares[position("shares: covariate", covariate, model.covariates), arms] = values
+        j = position("shares: covariate", covariate, model.covariates)
+        shares[j, arms] = values
     unnamed = np.isnan(shares.ravel()) & model.offered
     if unnamed.any():
         raise InputError(f"shares has no share for {model.name(int(unnamed.argmax()))}")
     return np.nan_to_num(shares.ravel())
-
-
-def arrivals_of(model: Model, rows: Rows, shares: np.ndarray) -> np.ndarray:
-    """(2, pairs): the samples that came, and those intended. Both are 0 where no share is set."""
-    came = np.bincount(rows.pairs, rows.counts, model.n_pairs).reshape(model.shape)
-    shares = (shares * model.offered).reshape(model.shape)
-    total = shares.sum(axis=1, keepdims=True)
-    intended = came.sum(axis=1, keepdims=True) * shares / np.where(total > 0, total, 1)
-    return np.reshape([came * (total > 0), intended], (2, -1))
 
 
 def off_its_shares(model: Model, came: np.ndarray, intended: np.ndarray) -> str | None:
@@ -81,17 +93,22 @@ def nearly_equal_split(ledger: Ledger) -> str | None:
         return None
     pairs = np.concatenate([old.pairs for old in ledger.rounds])
     counts = np.concatenate([old.moments[COUNT, :, 0] for old in ledger.rounds])
-    rounds = np.repeat(range(len(ledger.rounds)), [len(old.pairs) for old in ledger.rounds])
+    sizes = [len(old.pairs) for old in ledger.rounds]
+    round_numbers = np.repeat(np.arange(len(sizes)), sizes)
+    covariates = pairs // len(model.arms)
     # A group is one covariate in one round.
-    groups = pd.factorize(rounds * model.shape[0] + pairs // len(model.arms))[0]
-    equal = (np.bincount(groups, counts) / np.bincount(groups))[groups]
+    groups, _ = pd.factorize(round_numbers * len(model.covariates) + covariates)
+    mean_counts = np.bincount(groups, weights=counts) / np.bincount(groups)
+    equal = mean_counts[groups]
     is_far = np.abs(counts - equal) >= np.maximum(_NEARLY * equal, 2 * np.sqrt(equal))
-    is_kept = (np.bincount(groups, is_far) == 0)[groups]
+    kept = ~np.isin(groups, groups[is_far])
 
-    came = _with_total(model, np.bincount(pairs, counts * is_kept, model.n_pairs))
-    intended = _with_total(model, np.bincount(pairs, equal * is_kept, model.n_pairs))
+    came = np.bincount(pairs[kept], weights=counts[kept], minlength=model.n_pairs)
+    intended = np.bincount(pairs[kept], weights=equal[kept], minlength=model.n_pairs)
+    came = _with_total(model, came)
+    intended = _with_total(model, intended)
     is_near = (np.abs(came - intended) <= _NEARLY * intended).all(axis=1, keepdims=True)
-    shortage = _shortage(model, came * is_near, intended * is_near)
+    shortage = _shortage(model, np.where(is_near, came, 0), np.where(is_near, intended, 0))
     if shortage is None:
         return None
     return (
@@ -111,15 +128,19 @@ def _shortage(model: Model, came: np.ndarray, intended: np.ndarray) -> str | Non
     """The arm that lacks most, if any row fails the likelihood ratio χ² test."""
     from scipy.special import chdtrc, kl_div
 
-    # An arm with no share may get a stray sample.
-    deviance = 2 * kl_div(came, np.where(intended > 0, intended, came > 0)).sum(axis=1)
-    df = np.maximum((came + intended > 0).sum(axis=1) - 1, 1)
+    # An arm with no share may get a stray sample, so one is expected of it.
+    is_stray = (intended == 0) & (came > 0)
+    expected = np.where(is_stray, 1, intended)
+    deviance = 2 * kl_div(came, expected).sum(axis=1)
+    n_arms = np.count_nonzero(came + intended > 0, axis=1)
+    df = np.maximum(n_arms - 1, 1)
     chance = chdtrc(df, np.maximum(deviance, 0))
     if chance.min() * len(chance) > _LEVEL:
         return None
     j = int(chance.argmin())
     i = int((came[j] - intended[j]).argmin())
-    where = f" in {model.covariates[j]!r}" if 1 < len(model.covariates) > j else ""
+    is_total = j == len(model.covariates)
+    where = "" if is_total or len(model.covariates) == 1 else f" in {model.covariates[j]!r}"
     return (
         f"arm {model.arms[i]!r}{where} has {came[j, i]:,.0f} samples where about "
         f"{intended[j, i]:,.0f} were expected"
@@ -134,17 +155,17 @@ def lacking_held_items(rounds: Rounds, blocks: np.ndarray) -> str | None:
     model = rounds.model
     if not model.paired:
         return None
-    pairs, _, items = rounds.all_held()
-    items = np.asarray(items)[blocks[pairs]]
-    pairs = pairs[blocks[pairs]]
-    told, n_items = _count_items(model, pairs, items)
-    one_has_all = told.reshape(model.shape).max(axis=1).repeat(len(model.arms)) == n_items
+    held = rounds.all_held()
+    marked = blocks[held.pairs]
+    told, n_items = _count_items(model, held.pairs[marked], np.asarray(held.items)[marked])
+    most_told = told.reshape(model.shape).max(axis=1)
+    one_has_all = most_told.repeat(len(model.arms)) == n_items
     is_planned = (rounds.planned > 0) & one_has_all
     due = np.where(is_planned, np.minimum(rounds.planned, n_items), n_items)
-    return _lacking(model, told, due * (told > 0))
+    return _lacking(model, told, np.where(told > 0, due, 0))
 
 
-def require_items_in_periods(model: Model, rows: Rows, names: list[str]) -> None:
+def require_items_in_periods(model: Model, rows: Rows) -> None:
     """Each period ends its round at once, so its paired arms must have the same items.
 
     An arm may join late. From its first period on it owes every item, also of a period it lacks.
@@ -152,12 +173,12 @@ def require_items_in_periods(model: Model, rows: Rows, names: list[str]) -> None
     if not model.paired:
         return
     has_begun = np.zeros(model.n_pairs, bool)
-    for period, own in sorted(pd.Series(rows.periods).groupby(rows.periods).indices.items()):
-        told, n_items = _count_items(model, rows.pairs[own], rows.units[own])
+    for name, positions in rows.by_period():
+        told, n_items = _count_items(model, rows.pairs[positions], rows.units[positions])
         has_begun |= told > 0
-        reason = _lacking(model, told, n_items * has_begun)
+        reason = _lacking(model, told, np.where(has_begun, n_items, 0))
         if reason:
-            raise InputError(f"{rows.table.source}, period {names[period]!r}: {reason}")
+            raise InputError(f"{rows.table.source}, period {name!r}: {reason}")
 
 
 def _count_items(
@@ -171,7 +192,7 @@ def _count_items(
 
 
 def _lacking(model: Model, told: np.ndarray, due: np.ndarray) -> str | None:
-    lacking = (due - told) * model.offered
+    lacking = np.where(model.offered, due - told, 0)
     if lacking.max() <= 0:
         return None
     pair = int(lacking.argmax())

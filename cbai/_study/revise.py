@@ -6,6 +6,7 @@ from cbai._checks import InputError, listing
 from cbai._model.problem import Problem, model_of
 from cbai._rounds.moments import COUNT, HIGH, LOW, MEAN, Round
 from cbai._rounds.rounds import Rounds
+from cbai._study.missing_rows import Arrivals
 from cbai._study.state import State, new_state
 
 
@@ -14,31 +15,40 @@ def revised(state: State, problem: Problem, budget: float) -> State:
     old = state.rounds
     model = model_of(problem)
     arms = _places_of_arms(state.problem, problem)
-    moved = (np.arange(model.shape[0])[:, None] * len(model.arms) + arms).ravel()  # by old pair
-    used = (old.counts() + old.planned > 0) & model.offered[moved]
+    first_pairs = np.arange(len(model.covariates)) * len(model.arms)
+    moved = np.add.outer(first_pairs, arms).ravel()  # each old pair's new number
+    still_offered = model.offered[moved]
+    used = (old.counts() + old.planned > 0) & still_offered
     outside = used & ~problem.design.ravel()[moved]
     if outside.any():
         raise InputError(f"problem: its design leaves out {old.model.name(outside.argmax())}")
-    withdrawn = state.withdrawn + int((old.model.offered & ~model.offered[moved]).sum())
+    withdrawn = state.withdrawn + int(np.count_nonzero(old.model.offered & ~still_offered))
     new = new_state(problem, state.delta, budget, withdrawn)
+
     rounds = new.rounds
     held = old.all_held()
     if old.counts().any():
         _carry_finished_rounds(old, rounds, arms, moved)
     rounds.open[:, moved] = old.open
-    rounds.planned[moved] = old.planned * model.offered[moved]
+    rounds.planned[moved] = np.where(still_offered, old.planned, 0)
     rounds.tell(held._replace(pairs=moved[held.pairs]))
-    _require_true_of_samples(state, rounds, moved)
-    complaint = new.misread_limit()
-    if complaint:
-        raise InputError(complaint)
-    # The new pairs take the numbers after the old ones.
-    new.pair_ids[np.setdiff1d(new.pair_ids, moved)] = np.arange(len(moved), model.n_pairs)
-    new.pair_ids[moved] = state.pair_ids
-    new.arrivals[:, moved] = state.arrivals
-    missing = tuple((int(moved[pair]), first, n) for pair, first, n in state.missing)
-    changed = ("problem", "rounds", "pair_ids", "arrivals", "withdrawn")
-    return state._replace(missing=missing, **{name: getattr(new, name) for name in changed})
+    _require_same_noise_of_summaries(state, new, moved)
+    _require_true_of_samples(new, state.summaries)
+
+    # Old pairs keep their ids, and new pairs take the numbers after those.
+    pair_ids = np.full(model.n_pairs, -1)
+    pair_ids[moved] = state.pair_ids
+    pair_ids[pair_ids < 0] = np.arange(len(moved), model.n_pairs)
+    arrivals = np.zeros((len(state.arrivals), model.n_pairs))
+    arrivals[:, moved] = state.arrivals
+    return state._replace(
+        problem=problem,
+        rounds=rounds,
+        pair_ids=pair_ids,
+        arrivals=Arrivals(*arrivals),
+        withdrawn=withdrawn,
+        missing=tuple((int(moved[pair]), first, n) for pair, first, n in state.missing),
+    )
 
 
 def _places_of_arms(old: Problem, new: Problem) -> np.ndarray:
@@ -61,13 +71,18 @@ def _places_of_arms(old: Problem, new: Problem) -> np.ndarray:
 
 
 def _carry_finished_rounds(old: Rounds, new: Rounds, arms: np.ndarray, moved: np.ndarray) -> None:
-    before, after = (list(zip(*rounds.ledger.channels)) for rounds in (old, new))
+    # A channel is a metric, a ratio and an arm. With a ratio of 0 it is the metric itself.
+    before = list(zip(*old.ledger.channels))
+    after = list(zip(*new.ledger.channels))
     if {channel[:2] for channel in before} != {channel[:2] for channel in after}:
         raise InputError(
             "problem: samples were told, so paired= cannot change, nor can the multiples of "
             "the control in a paired problem's limits"
         )
-    channels = [after.index((m, ratio, arms[arm] if ratio else 0)) for m, ratio, arm in before]
+    channels = []
+    for metric, ratio, arm in before:
+        new_arm = arms[arm] if ratio else 0
+        channels.append(after.index((metric, ratio, new_arm)))
     carried = []
     for pairs, moments, period in old.ledger.rounds:
         order = np.argsort(moved[pairs])
@@ -77,25 +92,33 @@ def _carry_finished_rounds(old: Rounds, new: Rounds, arms: np.ndarray, moved: np
     new.ledger = new.ledger.plus(*carried)
 
 
-def _require_true_of_samples(state: State, rounds: Rounds, moved: np.ndarray) -> None:
-    """A range, or a sigma of 0, must also fit what was told before."""
-    model = rounds.model
-    everything = rounds.copy()
-    everything.close(np.ones(model.n_pairs, bool))
-    totals = everything.ledger.totals[..., : len(model.metrics)]
-    old = state.rounds.model
-    implied = state.summaries & ((old.sigma[0] >= 0) | np.isfinite(old.ranges[:, 1]))
-    for own, new in ((old.sigma, model.sigma[moved]), (old.ranges.T, model.ranges.T)):
-        if not np.array_equal(own[:, implied], new[:, implied], equal_nan=True):
-            raise InputError(
-                "problem: the summaries told may have taken their sd from a metric's sigma or "
-                "range, which therefore cannot change; tell them to a new study"
-            )
-    ends = totals[[MEAN] if state.summaries else [LOW, HIGH]]
-    values = np.where(totals[COUNT] > 0, ends, np.nan).reshape(-1, len(model.metrics))
-    outside = model.out_of_range(values)
+def _require_same_noise_of_summaries(old: State, new: State, moved: np.ndarray) -> None:
+    if not old.summaries:
+        return
+    before = old.rounds.model
+    after = new.rounds.model
+    stated = ~np.isnan(before.sigma[0]) | np.isfinite(before.ranges[:, 1])  # by metric
+    sigma = after.sigma[moved]
+    same_sigma = np.array_equal(before.sigma[:, stated], sigma[:, stated], equal_nan=True)
+    same_ranges = np.array_equal(before.ranges[stated], after.ranges[stated])
+    if not (same_sigma and same_ranges):
+        raise InputError(
+            "problem: the summaries told may have taken their sd from a metric's sigma or "
+            "range, which therefore cannot change; tell them to a new study"
+        )
+
+
+def _require_true_of_samples(state: State, has_summaries: bool) -> None:
+    """A range, a sigma of 0 and a limit with a percentage must also fit what was told before."""
+    model = state.rounds.model
+    totals = state.totals()
+    # A summary does not give its least and greatest values.
+    extremes = totals[[MEAN]] if has_summaries else totals[[LOW, HIGH]]
+    extremes = np.where(totals[COUNT] > 0, extremes, np.nan)
+    outside = model.out_of_range(extremes.reshape(-1, len(model.metrics)))
     if outside:
-        raise InputError(f"problem: {model.metrics[outside[1]]} was told, and {outside[2]}")
+        _, m, why = outside
+        raise InputError(f"problem: {model.metrics[m]} was told, and {why}")
     varied = totals[HIGH] - totals[LOW] > 1e-9 * np.abs(totals[MEAN])
     wrong = np.argwhere(varied & (model.sigma == 0))
     if wrong.size:
@@ -103,3 +126,6 @@ def _require_true_of_samples(state: State, rounds: Rounds, moved: np.ndarray) ->
         raise InputError(
             f"problem: {model.metrics[m]} has varied at {model.name(pair)}, so its sigma is not 0"
         )
+    complaint = state.misread_limit()
+    if complaint:
+        raise InputError(complaint)

@@ -13,17 +13,19 @@ from cbai._study.state import State
 
 def check_running_totals(before: State, after: State, rows: Rows, reading: Reading) -> None:
     """`after` has the rows in it, and `before` has not."""
-    if reading.cumulative is False:
+    if reading.not_cumulative:
         return
     if reading.columns.period is not None:
-        series = _summaries([old for old in after.rounds.ledger.rounds if old.period is not None])
+        periods = [old for old in after.rounds.ledger.rounds if old.period is not None]
+        series = _summaries(periods)
     elif (rows.counts <= 1.5 * before.rounds.planned[rows.pairs]).all():
         return  # The rounds that a study plans grow by themselves.
     else:
         earlier = [old for old in before.rounds.as_of_now().ledger.rounds if old.period is None]
         series = pd.concat([_summaries(earlier), _oldest_first(rows)], ignore_index=True)
     series["covariate"] = series["pair"] // len(after.rounds.model.arms)
-    if _look_like_running_totals(series[series["pair"].isin(rows.pairs)]):
+    series = series[series["pair"].isin(rows.pairs)]
+    if _look_like_running_totals(series):
         complaint = (
             f"the counts grow from one summary to the next, to {rows.counts.max():,}, as running "
             "totals do, which would count the same samples again and again. Give each period's own "
@@ -47,9 +49,11 @@ def _oldest_first(rows: Rows) -> pd.DataFrame:
     mean = rows.values[:, 0]
     variance = np.where(np.isnan(rows.sd[:, 0]), mean * (1 - mean), rows.sd[:, 0] ** 2)
     m2 = rows.counts * np.maximum(variance, 0)
-    table = pd.DataFrame({"pair": rows.pairs, "n": rows.counts * 1.0, "mean": mean, "m2": m2})
-    longest = rows.counts[rows.pairs == np.bincount(rows.pairs).argmax()]
-    newest_first = len(longest) > 3 and longest[0] > longest[-1]
+    n = rows.counts.astype(float)
+    table = pd.DataFrame({"pair": rows.pairs, "n": n, "mean": mean, "m2": m2})
+    commonest_pair = np.bincount(rows.pairs).argmax()
+    its_counts = n[rows.pairs == commonest_pair]
+    newest_first = len(its_counts) > 3 and its_counts[0] > its_counts[-1]
     return table[::-1] if newest_first else table
 
 
@@ -66,24 +70,30 @@ def _look_like_running_totals(series: pd.DataFrame) -> bool:
     if growing.empty:
         return False
     counts = growing.groupby("pair")["n"]
-    if (counts.last() / counts.first()).min() >= 2.5:
-        return True
-    return _hardly_move(growing)
+    growth = counts.last() / counts.first()
+    return growth.min() >= 2.5 or _hardly_move(growing)
 
 
 def _hardly_move(series: pd.DataFrame) -> bool:
     """Whether the means scatter less than χ², as they would not if each had samples of its own."""
     from scipy.special import chdtr
 
-    series = series[series.groupby("pair")["m2"].transform("sum") > 0]
-    sums = series.assign(total=series["n"] * series["mean"]).groupby("pair").transform("sum")
-    weight = series["n"] * sums["n"] / sums["m2"]
-    apart = series["mean"] - sums["total"] / sums["n"]
+    varies = series.groupby("pair")["m2"].transform("sum") > 0
+    series = series[varies]
+    series = series.assign(total=series["n"] * series["mean"])
+    of_pair = series.groupby("pair").transform("sum")
+    weight = series["n"] * of_pair["n"] / of_pair["m2"]  # one over the variance of the mean
+    deviation = series["mean"] - of_pair["total"] / of_pair["n"]
+    statistic = (weight * deviation**2).sum()
     df = len(series) - series["pair"].nunique()
-    if df and chdtr(df, (weight * apart**2).sum()) < 0.05:
+    if df and chdtr(df, statistic) < 0.05:
         return True
+
     # A drift moves running totals too, but leaves the differences between arms as they were.
-    step = [series["covariate"], series.groupby("pair").cumcount(ascending=False)]
-    drift = (weight * apart).groupby(step).transform("sum") / weight.groupby(step).transform("sum")
-    df -= series.groupby(step).ngroups - series["covariate"].nunique()
-    return bool(df and chdtr(df, (weight * (apart - drift) ** 2).sum()) < 0.05)
+    age = series.groupby("pair").cumcount(ascending=False)
+    same_time = [series["covariate"], age]
+    weighted_sum = (weight * deviation).groupby(same_time).transform("sum")
+    drift = weighted_sum / weight.groupby(same_time).transform("sum")
+    statistic = (weight * (deviation - drift) ** 2).sum()
+    df -= series.groupby(same_time).ngroups - series["covariate"].nunique()
+    return bool(df and chdtr(df, statistic) < 0.05)

@@ -24,11 +24,15 @@ _MOST_SECONDS = 60  # of waiting for another save
 
 def _checksum(study: Any) -> str:
     canonical = json.dumps(study, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(canonical.encode()).hexdigest()
+    return _digest(canonical.encode())
 
 
-def _noting(state: State, path: Path, content: bytes) -> State:
-    return state._replace(on_disk={**state.on_disk, str(path): hashlib.sha256(content).hexdigest()})
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _remembering_file(state: State, path: Path, content: bytes) -> State:
+    return state._replace(on_disk={**state.on_disk, str(path): _digest(content)})
 
 
 def _require_moderate_size(path: Path, size: int) -> None:
@@ -46,11 +50,13 @@ def write_study(path: Any, state: State) -> State:
     if not target.parent.is_dir() or target.is_dir():
         raise InputError(f"path must name a file in a folder that exists; got {str(path)!r}")
     document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(study), "study": study}
-    content = (json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n").encode()
+    text = json.dumps(document, allow_nan=False, separators=(",", ":"))
+    content = f"{text}\n".encode()
     _require_moderate_size(target, len(content))
     # The check and the renaming must be one step, or two saves at once could both pass the check.
     # Its mode lets everyone who shares the folder take the lock.
-    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"), _MOST_SECONDS, mode=0o666)
+    lock_path = target.with_name(f".{target.name[:100]}.lock")
+    lock = FileLock(lock_path, timeout=_MOST_SECONDS, mode=0o666)
     try:
         with lock:
             _require_own_file(target, state, content)
@@ -59,7 +65,7 @@ def write_study(path: Any, state: State) -> State:
         raise InputError(
             f"{target.name} was not saved: another process has held its lock for {_MOST_SECONDS} s"
         ) from None
-    return _noting(state, target, content)
+    return _remembering_file(state, target, content)
 
 
 def _replace(target: Path, content: bytes) -> None:
@@ -76,8 +82,9 @@ def _replace(target: Path, content: bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+    any_draft = glob.escape(stem) + "[0-9a-f]" * 8 + ".tmp"
     with suppress(OSError):
-        for left_by_a_kill in target.parent.glob(f"{glob.escape(stem)}{'[0-9a-f]' * 8}.tmp"):
+        for left_by_a_kill in target.parent.glob(any_draft):
             left_by_a_kill.unlink()
 
 
@@ -95,7 +102,7 @@ def _require_own_file(target: Path, state: State, content: bytes) -> None:
                 "drop it. To go on with it, open it with Study.load. To begin anew, delete the "
                 "file or save under another name"
             )
-    elif _noting(state, target, found).on_disk != state.on_disk:
+    elif _digest(found) != state.on_disk[str(target)]:
         raise InputError(
             f"{target.name} has changed since this study loaded or saved it, and saving would drop "
             "what was added there. Load it again and tell your rows to that study, or save this "
@@ -106,9 +113,10 @@ def _require_own_file(target: Path, state: State, content: bytes) -> None:
 def read_study(path: Any) -> State:
     source = as_path(path)
     try:
-        _require_moderate_size(source, source.stat().st_size)
+        size = source.stat().st_size
+        _require_moderate_size(source, size)
         with source.open("rb") as file:
-            content = file.read(source.stat().st_size or MOST_BYTES)
+            content = file.read(size or MOST_BYTES)  # A pipe has no size.
     except OSError as error:
         raise InputError(f"path: cannot read {str(path)!r}: {error.strerror}") from error
     try:
@@ -120,13 +128,15 @@ def read_study(path: Any) -> State:
     version = document.get("version")
     if type(version) is not int or not 1 <= version <= VERSION:
         newer = type(version) is int and version > VERSION
+        cause = "it is from a newer release, so upgrade cbai" if newer else "the file is damaged"
         raise InputError(
             f"{source.name} has format version {version!r}, and this cbai reads up to {VERSION}; "
-            + ("it is from a newer release, so upgrade cbai" if newer else "the file is damaged")
+            f"{cause}"
         )
     if document.get("sha256") != _checksum(document.get("study")):
         raise InputError(f"{source.name} was edited or damaged after it was saved: bad checksum")
     try:
-        return _noting(decode(document["study"], version), source.resolve(), content)
+        state = decode(document["study"], version)
     except (LookupError, TypeError, ValueError, OverflowError, zlib.error) as error:
         raise InputError(f"{source.name} is damaged: {error!r}") from None
+    return _remembering_file(state, source.resolve(), content)

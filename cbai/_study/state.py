@@ -14,7 +14,7 @@ from cbai._rounds.moments import COUNT, M2, MEAN
 from cbai._rounds.rounds import Rounds, replay
 from cbai._rounds.scatter import scattered_differences
 from cbai._study.logs import Log
-from cbai._study.missing_rows import lacking_held_items, off_its_shares
+from cbai._study.missing_rows import Arrivals, lacking_held_items, off_its_shares
 
 
 class OpenWindows(NamedTuple):
@@ -29,7 +29,7 @@ class State(NamedTuple):
     delta: float
     rounds: Rounds
     pair_ids: np.ndarray  # a number for each pair, which stays when arms are added or reordered
-    arrivals: np.ndarray  # (3, pairs): today's shares; the samples that came; those intended
+    arrivals: Arrivals
     withdrawn: int = 0  # pairs no longer on offer, which keep their share of delta
     logs: tuple[Log, ...] = ()  # the tables told, the latest last
     units: np.ndarray = np.empty(0, np.int64)  # a key for each unit told, sorted
@@ -38,40 +38,43 @@ class State(NamedTuple):
     summaries: bool = False  # whether any row stood for several samples
     open_windows: OpenWindows | None = None
     notes: tuple[str, ...] = ()  # what was assumed of the tables told
-    doubts: tuple[str, ...] = ()  # reasons to withhold that the other fields do not show
+    lasting_reasons: tuple[str, ...] = ()  # to withhold the answer, which no later table can lift
     seed: int | None = None  # of the `identify` run that this is a checkpoint of
     missing: tuple[tuple[int, int, int], ...] = ()  # its pieces still to draw: pair, first, n
     on_disk: Mapping[str, str] = {}  # the digest of each file as last read or written
 
-    def with_shares(self, shares: np.ndarray | float) -> "State":
-        arrivals = self.arrivals.copy()
-        arrivals[0] = shares
-        return self._replace(arrivals=arrivals)
+    def with_shares(self, shares: np.ndarray) -> "State":
+        return self._replace(arrivals=self.arrivals._replace(shares=shares))
+
+    def totals(self) -> np.ndarray:
+        """The moments of all samples, those of open rounds included, by pair and metric."""
+        model = self.rounds.model
+        everything = self.rounds.copy()
+        everything.close(np.ones(model.n_pairs, bool))
+        return everything.ledger.totals[..., : len(model.metrics)]
 
     def misread_limit(self) -> str | None:
-        """Why a limit with a percentage does not fit the samples, those of open rounds included."""
+        """Why a limit with a percentage does not fit the samples."""
         model = self.rounds.model
         if not has_percentages(model):
             return None
-        everything = self.rounds.copy()
-        everything.close(np.ones(model.n_pairs, bool))
-        totals = everything.ledger.totals[..., : len(model.metrics)]
+        totals = self.totals()
         return misread_by_samples(model, totals[COUNT], totals[MEAN], totals[M2])
 
     def withheld(self) -> tuple[str, ...]:
         """Why no answer may be given. Worked out afresh, so that a mended table lifts a reason."""
         rounds = self.rounds
         reasons = [
-            *self.doubts,
+            *self.lasting_reasons,
             self.misread_limit(),  # Tables are refused for it, but a checkpoint keeps its samples.
-            off_its_shares(rounds.model, *self.arrivals[1:]),
+            off_its_shares(rounds.model, self.arrivals.came, self.arrivals.intended),
             lacking_held_items(rounds, rounds.complete()),
         ]
         if self.summaries:
             reasons += scattered_differences(rounds.as_of_now().ledger)
         return tuple(reason for reason in reasons if reason)
 
-    def result(self, capped: bool) -> Result:
+    def result(self, capped: bool, withhold_because: str | None = None) -> Result:
         now = self.rounds.as_of_now()
         notes = self.notes
         if self.open_windows:
@@ -80,8 +83,18 @@ class State(NamedTuple):
             notes += notes_on_summaries(now.ledger)
         path = partial(replay, now.model, now.ledger.risk, now.ledger.rounds)
         withheld = self.withheld()
+        if withhold_because:
+            withheld = (withhold_because, *withheld)
         return build_result(
-            self.problem, now, "rounds", self.delta, capped, now.budget, path, notes, withheld
+            self.problem,
+            now,
+            name="rounds",
+            delta=self.delta,
+            capped=capped,
+            budget=now.budget,
+            path=path,
+            notes=notes,
+            withheld=withheld,
         )
 
 
@@ -90,5 +103,6 @@ def new_state(problem: Problem, delta: float, budget: float, withdrawn: int = 0)
     risk = delta / (model.comparisons.count_bounds() + withdrawn)
     rounds = Rounds(model, risk, budget=budget, wary=True)
     pair_ids = np.arange(model.n_pairs)
-    arrivals = np.zeros((3, model.n_pairs))
-    return State(problem, delta, rounds, pair_ids, arrivals, withdrawn)
+    zeros = np.zeros(model.n_pairs)
+    arrivals = Arrivals(shares=zeros, came=zeros, intended=zeros)
+    return State(problem, delta, rounds, pair_ids=pair_ids, arrivals=arrivals, withdrawn=withdrawn)

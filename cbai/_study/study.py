@@ -15,10 +15,10 @@ from cbai._checks import (
     spending_limit,
     whole_number,
 )
-from cbai._model.claims import NONE
 from cbai._model.frames import pair_frame
 from cbai._model.problem import Problem
 from cbai._results.result import Result
+from cbai._rounds.rounds import Rounds
 from cbai._rounds.small_budget import warn_of_small_budget
 from cbai._samples.rows import Columns
 from cbai._study.grouping import end_rounds
@@ -99,7 +99,10 @@ class Study:
         1       all   b  50
         """
         total = None if n is None else whole_number("n", n, least=0)
-        state = end_rounds(self._state, self._state.rounds.complete() | (total is not None))
+        ending = self._state.rounds.complete()
+        if total is not None:
+            ending = np.ones_like(ending)
+        state = end_rounds(self._state, ending)
         rounds = state.rounds
         if total != 0:
             reasons = state.withheld()
@@ -109,7 +112,7 @@ class Study:
                 raise InputError(
                     f"no new round is planned while the answer is withheld. {' '.join(reasons)}"
                 )
-        self._state = state.with_shares(0.0)
+        self._state = state.with_shares(np.zeros(rounds.model.n_pairs))
         owed = rounds.owed()
         pairs = np.flatnonzero(owed)
         return pair_frame(rounds.model, pairs, {"n": owed[pairs]})
@@ -134,23 +137,11 @@ class Study:
             )
         design = self.problem.design
         state = end_rounds(self._state, np.ones(design.size, bool))
-        rounds = state.rounds
-        leaders = rounds.assessed()[0].leaders
-        wanted = rounds.allocation(np.ones(len(design), bool))
-        shares, essential = (column.reshape(design.shape) for column in wanted)
-        least = _LEAST_SHARE * shares.sum(axis=1, keepdims=True) / design.shape[1]
-        shares = np.maximum(shares, essential * np.maximum(least, 1e-9))
-        answers = design & (
-            (np.arange(design.shape[1]) == leaders[:, None]) | (leaders == NONE)[:, None]
-        )
-        for fallback in (answers, design):
-            shares = np.where(shares.any(axis=1, keepdims=True), shares, fallback)
-        if state.withheld():
-            shares = design.astype(float)
-        shares = (shares / shares.sum(axis=1, keepdims=True)).ravel()
+        weights = design.astype(float) if state.withheld() else _weights(state.rounds, design)
+        shares = (weights / weights.sum(axis=1, keepdims=True)).ravel()
         pairs = np.flatnonzero(design)
         self._state = state.with_shares(shares)
-        return pair_frame(rounds.model, pairs, {"share": shares[pairs]})
+        return pair_frame(state.rounds.model, pairs, {"share": shares[pairs]})
 
     def tell(
         self,
@@ -230,23 +221,23 @@ class Study:
         1
         """
         before = self._state
-        columns = Columns(arm, covariate, unit, period, count)
         reading = Reading(
-            columns,
-            decimal,
-            skip_unknown,
-            aggregate,
-            window,
-            shares,
-            cumulative,
-            dayfirst,
-            name,
-            replace,
+            before.rounds.model,
+            Columns(arm=arm, covariate=covariate, unit=unit, period=period, count=count),
+            decimal=decimal,
+            skip_unknown=skip_unknown,
+            aggregate=aggregate,
+            window=window,
+            shares=shares,
+            cumulative=cumulative,
+            dayfirst=dayfirst,
+            name=name,
+            replace=replace,
         )
         after = take_in(before, table, reading)
-        added = (after.rounds.counts() - before.rounds.counts()).reshape(self.problem.shape)
+        added = after.rounds.counts().sum() - before.rounds.counts().sum()
         self._state = after
-        return int(added.sum())
+        return int(added)
 
     def result(self) -> Result:
         """What is known now. Looking is free: it changes neither the study nor its guarantee.
@@ -257,10 +248,11 @@ class Study:
         >>> result.certified, result.best
         (False, {})
         """
-        model = self._state.rounds.model
         rounds = self._state.rounds
+        model = rounds.model
         funds = rounds.budget - model.spend(rounds.counts())
-        return self._state.result(capped=funds < model.cost[model.geometry.design].max())
+        dearest = model.cost[model.geometry.design].max()
+        return self._state.result(capped=funds < dearest)
 
     def revise(self, problem: Problem, *, budget: float | None = None) -> "Study":
         """A new study with every sample, under other tolerances, limits, features or noise.
@@ -296,14 +288,16 @@ class Study:
         """
         problem = self.problem
         position("arm", arm, problem.arms)
-        available = dict.fromkeys(problem.covariates, problem.arms) | (problem.available or {})
-        for where in problem.covariates if covariate is None else [covariate]:
-            if where not in available:
-                position("covariate", where, problem.covariates)
+        available = dict.fromkeys(problem.covariates, problem.arms)
+        available.update(problem.available or {})
+        covariates = problem.covariates
+        if covariate is not None:
+            position("covariate", covariate, problem.covariates)
+            covariates = (covariate,)
+        for where in covariates:
             available[where] = tuple(other for other in available[where] if other != arm)
-        self._state = revised(
-            self._state, problem.replace(available=available), self._state.rounds.budget
-        )
+        narrower = problem.replace(available=available)
+        self._state = revised(self._state, narrower, self._state.rounds.budget)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole study as JSON. If that fails, an earlier file at `path` stays whole.
@@ -338,3 +332,22 @@ class Study:
         study = cls(state.problem, state.delta)
         study._state = state
         return study
+
+
+def _weights(rounds: Rounds, design: np.ndarray) -> np.ndarray:
+    """(covariates, arms): numbers in proportion to which each covariate's traffic is divided."""
+    n_covariates, n_arms = design.shape
+    wanted = rounds.allocation(np.ones(n_covariates, bool))
+    weights = wanted.shares.reshape(design.shape)
+    essential = wanted.essential.reshape(design.shape)
+    least = _LEAST_SHARE * weights.sum(axis=1, keepdims=True) / n_arms
+    least = np.maximum(least, 1e-9)
+    weights = np.where(essential, np.maximum(weights, least), weights)
+
+    # A covariate that needs no samples gives all to its answer or, failing that, to all arms alike.
+    leaders = rounds.assessed()[0].leaders
+    answers = design & (np.arange(n_arms) == leaders[:, None])
+    for fallback in (answers, design):
+        has_weights = weights.any(axis=1, keepdims=True)
+        weights = np.where(has_weights, weights, fallback)
+    return weights

@@ -1,6 +1,5 @@
 """A study's units: each is one sample, and is told once."""
 
-from collections.abc import Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -20,31 +19,30 @@ _ONE_COVARIATE = (
 )
 
 
-def as_units(
-    state: State, rows: Rows, reading: Reading, ways: Sequence[str | None], window: int | None
-) -> tuple[State, Rows]:
+def as_units(state: State, rows: Rows, reading: Reading) -> tuple[State, Rows]:
     """A unit is one sample of one pair or, if paired, of each arm in one round."""
     model = state.rounds.model
     column = str(reading.columns.unit)
-    units = group_rows(rows, unit_keys(rows.pairs, rows.units) if model.paired else rows.units)
-    if not model.paired:
+    if model.paired:
+        units = group_rows(rows, unit_keys(rows.pairs, rows.units))
+    else:
+        units = group_rows(rows, rows.units)
         require_one_covariate(model, rows, units, column)
         _require_one_arm(rows, units, column)
-    samples = unit_samples(rows, ways, units)
+    samples = unit_samples(rows, reading.aggregates, units)
     keys = unit_keys(samples.pairs, samples.units, len(model.arms))
     if len(state.units):
-        _require_new(state, samples, keys, column)
-    require_aggregate(model, rows, units, ways)
-    rule = _rule(state, ways, window, several_rows=len(samples.pairs) < len(rows.pairs))
-    distinct = np.sort(pd.unique(keys))
-    distinct = distinct[~among(state.units, distinct)]
-    told = np.insert(state.units, np.searchsorted(state.units, distinct), distinct)
-    return state._replace(units=told, unit_rule=rule), samples
+        require_new = _require_new_items if model.paired else _require_new_units
+        require_new(state, samples, keys, column)
+    require_aggregate(model, rows, units, reading.aggregates)
+    rule = _rule(state, reading, several_rows=len(samples.pairs) < len(rows.pairs))
+    return state._replace(units=with_keys(state.units, keys), unit_rule=rule), samples
 
 
 def refuse_unit(rows: Rows, row: int, column: str, complaint: str) -> NoReturn:
-    _, (name,) = rows.table.take(np.array([row])).identifiers(column)
-    rows.table.refuse(row, column, f"the unit {name!r} {complaint}")
+    one_row = rows.table.take(np.array([row]))
+    _, names = one_row.identifiers(column)
+    rows.table.refuse(row, column, f"the unit {names[0]!r} {complaint}")
 
 
 def require_one_covariate(model: Model, rows: Rows, units: Units, column: str) -> None:
@@ -52,15 +50,16 @@ def require_one_covariate(model: Model, rows: Rows, units: Units, column: str) -
     if len(model.covariates) == 1:
         return
     covariates = rows.pairs // len(model.arms)
-    first = covariates[units.first][units.of_row]
-    if (covariates != first).any():
-        row = int((covariates != first).argmax())
+    first = units.as_in_first_row(covariates)
+    has_moved = covariates != first
+    if has_moved.any():
+        row = int(has_moved.argmax())
         both = f"{model.covariates[first[row]]!r} and {model.covariates[covariates[row]]!r}"
         refuse_unit(rows, row, column, f"is under two covariates, {both}. {_ONE_COVARIATE}")
 
 
 def _require_one_arm(rows: Rows, units: Units, column: str) -> None:
-    elsewhere = rows.pairs != rows.pairs[units.first][units.of_row]
+    elsewhere = rows.pairs != units.as_in_first_row(rows.pairs)
     if elsewhere.any():
         complaint = (
             "is under two arms. In an A/B test that is a fault of the assignment: put all of a "
@@ -70,25 +69,31 @@ def _require_one_arm(rows: Rows, units: Units, column: str) -> None:
         refuse_unit(rows, int(elsewhere.argmax()), column, complaint)
 
 
-def _require_new(state: State, samples: Rows, keys: np.ndarray, column: str) -> None:
-    model = state.rounds.model
-    again = among(state.units, keys)
-    if model.paired:  # An item of the open round may still come for another arm.
-        held = state.rounds.all_held()
-        items = np.asarray(held.items)
-        again &= ~np.isin(keys, unit_keys(held.pairs, items, len(model.arms)))
-        again |= np.isin(unit_keys(samples.pairs, samples.units), unit_keys(held.pairs, items))
+def _require_new_items(state: State, samples: Rows, keys: np.ndarray, column: str) -> None:
+    """Of paired arms. An item of the open round may still come for another arm."""
+    held = state.rounds.all_held()
+    items = np.asarray(held.items)
+    open_keys = unit_keys(held.pairs, items, len(state.rounds.model.arms))
+    in_finished_round = among(state.units, keys) & ~np.isin(keys, open_keys)
+    for_same_arm = np.isin(unit_keys(samples.pairs, samples.units), unit_keys(held.pairs, items))
+    again = in_finished_round | for_same_arm
+    if again.any():
         complaint = "was told before; an item counts once for each arm, all in one round"
-    else:
+        refuse_unit(samples, int(again.argmax()), column, complaint)
+
+
+def _require_new_units(state: State, samples: Rows, keys: np.ndarray, column: str) -> None:
+    again = among(state.units, keys)
+    if again.any():
         complaint = (
             "was told before. Tell only new units, or give a growing log its name= or period= "
             "from the first table on. For units that come back, pass the whole log to "
             "cbai.analyze, with period= and window="
         )
-    if again.any():
         refuse_unit(samples, int(again.argmax()), column, complaint)
-    if not model.paired and len(model.covariates) > 1:
-        moved = np.isin(samples.units, _units_of(state.units, len(model.covariates)))
+    n_covariates = len(state.rounds.model.covariates)
+    if n_covariates > 1:
+        moved = np.isin(samples.units, _units_of(state.units, n_covariates))
         if moved.any():
             complaint = f"was told before, under another covariate. {_ONE_COVARIATE}"
             refuse_unit(samples, int(moved.argmax()), column, complaint)
@@ -103,17 +108,18 @@ def _units_of(keys: np.ndarray, n_covariates: int) -> np.ndarray:
     return np.concatenate([keys[start:end] ^ mask for start, end, mask in zip(starts, ends, masks)])
 
 
-def _rule(state: State, ways: Sequence[str | None], window: int | None, several_rows: bool) -> str:
+def _rule(state: State, reading: Reading, several_rows: bool) -> str:
     """What makes samples of the units' rows, which must be the same in all of a study's tables."""
-    metrics = state.rounds.model.metrics
-    others = {metric: way for metric, way in zip(metrics, ways) if way not in (None, "mean")}
-    aggregate = f"aggregate={others or None}" if several_rows else _ONE_ROW_EACH
-    rule = f"{aggregate}, window={window}"
+    by_metric = zip(state.rounds.model.metrics, reading.aggregates)
+    not_means = {metric: how for metric, how in by_metric if how not in (None, "mean")}
+    aggregate = f"aggregate={not_means or None}" if several_rows else _ONE_ROW_EACH
+    window = f"window={reading.window}"
+    rule = f"{aggregate}, {window}"
     if not len(state.units):
         return rule
     earlier_aggregate, earlier_window = state.unit_rule.rsplit(", ", 1)
     agree = aggregate == earlier_aggregate or _ONE_ROW_EACH in (aggregate, earlier_aggregate)
-    if not agree or earlier_window != f"window={window}":
+    if not agree or window != earlier_window:
         raise InputError(
             f"the earlier units were told with {state.unit_rule}, and these with {rule}"
         )
@@ -123,3 +129,10 @@ def _rule(state: State, ways: Sequence[str | None], window: int | None, several_
 def among(in_order: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """`np.isin`, for an array that is sorted already."""
     return np.searchsorted(in_order, keys, "right") > np.searchsorted(in_order, keys)
+
+
+def with_keys(in_order: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """`np.union1d`, likewise."""
+    distinct = np.sort(pd.unique(keys))
+    new = distinct[~among(in_order, distinct)]
+    return np.insert(in_order, np.searchsorted(in_order, new), new)

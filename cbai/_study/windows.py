@@ -10,28 +10,21 @@ from cbai._study.told_units import refuse_unit, require_one_covariate
 from cbai._tables.periods import Periods
 
 
-def in_windows(
-    state: State, rows: Rows, reading: Reading, periods: Periods, window: int | None
-) -> tuple[State, Rows]:
+def in_windows(state: State, rows: Rows, reading: Reading, periods: Periods) -> tuple[State, Rows]:
     """The rows in windows that have closed. A unit whose window is open can still change."""
     model = state.rounds.model
     column = str(reading.columns.period)
-    if window is None:
-        units = group_rows(rows, unit_keys(rows.pairs, rows.units))
-        later = rows.periods != rows.periods[units.first][units.of_row]
-        if later.any():
-            complaint = (
-                "comes back in a later period, and those who came first have had longer to. Pass "
-                "window=, the number of days or periods for which each unit is followed"
-            )
-            refuse_unit(rows, int(later.argmax()), str(reading.columns.unit), complaint)
+    unit_column = str(reading.columns.unit)
+    if reading.window is None:
+        _require_one_period(rows, unit_column)
         return state, rows
-    keys = unit_keys(rows.pairs, rows.units, len(model.arms)) if model.paired else rows.units
-    units = group_rows(rows, keys)
-    if not model.paired:
-        require_one_covariate(model, rows, units, str(reading.columns.unit))
-    times = _clock(rows, column, periods, window)[rows.periods]
-    ends = times[units.first] + window - 1
+    if model.paired:
+        units = group_rows(rows, unit_keys(rows.pairs, rows.units, len(model.arms)))
+    else:
+        units = group_rows(rows, rows.units)
+        require_one_covariate(model, rows, units, unit_column)
+    times = _clock(rows, column, periods, reading.window)[rows.periods]
+    ends = times[units.first] + reading.window - 1
     if reading.whole_log:  # The log may have been exported during its last period.
         closed = ends < times.max()
     else:
@@ -41,6 +34,17 @@ def in_windows(
     inside = closed[units.of_row] & (times <= ends[units.of_row])
     waiting = rows.periods[units.first][~closed]
     return _with_note(state, waiting, periods, reading.whole_log), rows.take(inside)
+
+
+def _require_one_period(rows: Rows, column: str) -> None:
+    units = group_rows(rows, unit_keys(rows.pairs, rows.units))
+    later = rows.periods != units.as_in_first_row(rows.periods)
+    if later.any():
+        complaint = (
+            "comes back in a later period, and those who came first have had longer to. Pass "
+            "window=, the number of days or periods for which each unit is followed"
+        )
+        refuse_unit(rows, int(later.argmax()), column, complaint)
 
 
 def _clock(rows: Rows, column: str, periods: Periods, window: int) -> np.ndarray:
@@ -59,9 +63,9 @@ def _clock(rows: Rows, column: str, periods: Periods, window: int) -> np.ndarray
     by_number = periods.ordinals is None
     clock = np.array(periods.names, float) if periods.ordinals is None else periods.ordinals
     steps = np.diff(clock)
-    # Weeks named by their Mondays, seconds since 1970, or 202652 before 202701.
-    sparse = len(steps) and steps.min() >= 7
-    if sparse or (by_number and ((steps % 1).any() or (steps > 31).any())):
+    sparse = len(steps) > 0 and steps.min() >= 7  # weeks named by their Mondays, or seconds
+    jumps = by_number and ((steps % 1).any() or (steps > 31).any())  # 202652 before 202701
+    if sparse or jumps:
         complaint = (
             f"window={window} counts in steps of one {'' if by_number else 'day '}"
             f"along this column, and its periods lie up to {steps.max():g} apart. "
@@ -75,7 +79,8 @@ def _require_finished(rows: Rows, units: Units, column: str, periods: Periods) -
     """A study is told periods that are over. One that has far too few new units may not be."""
     arrivals = np.bincount(rows.periods[units.first], minlength=len(periods.names))
     fewest = arrivals[:-1].min() if len(arrivals) > 1 else 0
-    if periods.ordered and fewest >= 50 and 0 < arrivals[-1] < fewest / 2:
+    last_is_short = fewest >= 50 and 0 < arrivals[-1] < fewest / 2
+    if periods.ordered and last_is_short:
         complaint = (
             f"the last period, {periods.names[-1]}, has {arrivals[-1]:,} new units and every other "
             f"at least {fewest:,}, so it may be unfinished, which would cut windows short. Leave "
@@ -86,7 +91,9 @@ def _require_finished(rows: Rows, units: Units, column: str, periods: Periods) -
 
 def _require_waiting_rows(state: State, rows: Rows, column: str, periods: Periods) -> None:
     """Without their first rows, only those units that came back would be seen, and as new ones."""
-    since = state.open_windows.since if state.open_windows else None
+    if state.open_windows is None:
+        return
+    since = state.open_windows.since
     if since is not None and since not in periods.names:
         complaint = (
             f"the units from {since} on had open windows in the last table, so their rows were "

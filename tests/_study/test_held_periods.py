@@ -56,7 +56,7 @@ def test_replace_takes_a_whole_period_with_its_late_rows(log):
     assert study.tell(log, replace=True, **options) == 0
     whole = told(RATES, log, **options)
     assert_same_numbers(study.result(), whole.result())
-    assert study._state.arrivals == pytest.approx(whole._state.arrivals)
+    assert np.array(study._state.arrivals) == pytest.approx(np.array(whole._state.arrivals))
 
 
 def test_other_units_with_the_same_moments_are_not_taken_for_those_held():
