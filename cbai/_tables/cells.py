@@ -30,12 +30,18 @@ def cells_of(column: pd.Series) -> Cells:
     if not blank.any():
         return Cells(codes, distinct)
     renumbered = np.where(blank, -1, np.cumsum(~blank) - 1)
-    return Cells(np.where(codes < 0, -1, renumbered[codes]), distinct[~blank])
+    codes = np.where(codes < 0, -1, renumbered[codes])
+    return Cells(codes, distinct[~blank])
+
+
+def may_hold_text(column: pd.Series) -> bool:
+    """False for a column whose type is that of booleans, numbers or times."""
+    return column.dtype.kind not in "biufM"
 
 
 def is_blank(column: pd.Series) -> np.ndarray:
     blank = column.isna().to_numpy(copy=True)
-    if column.dtype.kind not in "biufM":  # Numbers and times hold no text.
+    if may_hold_text(column):
         cells = column.to_numpy(object)
         blank |= np.array([isinstance(cell, str) and not cell.strip() for cell in cells], bool)
     return blank

@@ -41,6 +41,7 @@ _WHOLE_MONTHS = [
 _SPELLINGS = [re.compile(_WEEKDAY + day + _CLOCK) for day in _DAYS]
 _SPELLINGS += [re.compile(month) for month in _WHOLE_MONTHS]
 _SERIALS = range(43_831, 49_310)  # 2020 to 2034, as a spreadsheet counts days
+_DAY_ZERO = date(1899, 12, 30)  # from which it counts them
 _SAY_THE_ORDER = "Pass dayfirst=True or dayfirst=False, or write dates as 2026-03-04"
 
 Parts = dict[str, str]
@@ -54,8 +55,8 @@ class Dates(NamedTuple):
 
 def read_dates(texts: Sequence[str], dayfirst: bool | None) -> Dates:
     """Read a column of texts in lower case. Only its own cells can show that the day is first."""
-    if all(text.isdecimal() and len(text) == 5 and int(text) in _SERIALS for text in texts):
-        return Dates([date(1899, 12, 30) + timedelta(int(text)) for text in texts], dayfirst)
+    if all(_is_serial(text) for text in texts):
+        return Dates([_DAY_ZERO + timedelta(days=int(text)) for text in texts], dayfirst)
     cells = [_parts(text) for text in texts]
     if dayfirst is None:
         _require_year_last(texts, cells)
@@ -66,8 +67,10 @@ def read_dates(texts: Sequence[str], dayfirst: bool | None) -> Dates:
             if dayfirst is None and "dot" not in parts and _either_way(parts):
                 complaint = f"in {texts[at]!r} the day or the month could come first"
                 raise BadCell(at, f"{complaint}. {_SAY_THE_ORDER}")
-            order = ("month", "day") if dayfirst is False else ("day", "month")
-            parts = parts | dict(zip(order, (parts["first"], parts["second"])))
+            if dayfirst is False:
+                parts = parts | {"month": parts["first"], "day": parts["second"]}
+            else:
+                parts = parts | {"day": parts["first"], "month": parts["second"]}
         try:
             moments.append(_moment(parts) if parts else None)
         except ValueError as error:
@@ -79,6 +82,10 @@ def read_dates(texts: Sequence[str], dayfirst: bool | None) -> Dates:
 def is_date(text: str) -> bool:
     """Whether a text is spelled as a date, in any letter case."""
     return bool(_parts(" ".join(text.casefold().split())))
+
+
+def _is_serial(text: str) -> bool:
+    return text.isdecimal() and len(text) == 5 and int(text) in _SERIALS
 
 
 def _parts(text: str) -> Parts:
@@ -114,10 +121,14 @@ def _could_begin_with_year(parts: Parts) -> bool:
 
 def _order_shown(texts: Sequence[str], cells: Sequence[Parts]) -> bool | None:
     """True if a cell such as 13/04 shows that the day comes first, False if the month does."""
-    shown = {}
+    shown = {}  # for each answer, the last cell that shows it
     for at, parts in enumerate(cells):
-        if "first" in parts and max(int(parts["first"]), int(parts["second"])) > 12:
-            shown[int(parts["first"]) > 12] = at
+        if "first" not in parts:
+            continue
+        if int(parts["first"]) > 12:
+            shown[True] = at
+        elif int(parts["second"]) > 12:
+            shown[False] = at
     if len(shown) > 1:
         complaint = f"the column has both {texts[shown[True]]!r} and {texts[shown[False]]!r}"
         raise BadCell(max(shown.values()), f"{complaint}; write all its dates in one way")
@@ -137,7 +148,10 @@ def _moment(parts: Parts) -> date | str:
         return day
     hour = int(parts["hour"])
     if "half" in parts:
-        hour = hour % 12 + (12 if parts["half"] == "p" else 0)
+        hour %= 12
+        if parts["half"] == "p":
+            hour += 12
     zone = parts.get("zone", "")
     offset = "Z" if zone.isalpha() else zone
-    return datetime.combine(day, time.fromisoformat(f"{hour:02}{parts['rest']}{offset}"))
+    clock = time.fromisoformat(f"{hour:02}{parts['rest']}{offset}")
+    return datetime.combine(day, clock)

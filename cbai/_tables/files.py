@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from bs4 import UnicodeDammit
@@ -20,13 +20,21 @@ MOST_COLUMNS = 50_000
 JOIN_THE_SHEETS = (
     "pass pandas.concat(pandas.read_excel(path, sheet_name=None, engine='calamine'), names=['arm'])"
 )
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive, as .xlsx is, and .xls
 _HEADER_WITHIN = 100  # rows
 _ENCODINGS = ["utf-8", "windows-1252"]  # tried in this order, if no byte order mark names one
 
 
+class Header(NamedTuple):
+    matches: int  # how many of the wanted names it has
+    width: int
+    at: int  # how many rows stand above it
+
+
 def folded(name: Any) -> str:
     """A header without what people vary freely: letter case, spaces and underscores."""
-    return " ".join(str(name).replace("_", " ").replace("\ufeff", "").casefold().split())
+    text = str(name).replace("_", " ").replace("\ufeff", "")
+    return " ".join(text.casefold().split())
 
 
 def read_file(path: Path, wanted: Sequence[str]) -> tuple[pd.DataFrame, str]:
@@ -42,7 +50,7 @@ def read_file(path: Path, wanted: Sequence[str]) -> tuple[pd.DataFrame, str]:
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         raise InputError(f"{path.name} is a Parquet file; pass pandas.read_parquet(path)")
     names = set(map(folded, wanted))
-    if not content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if not content.startswith(_WORKBOOK_STARTS):
         return _read_text(path, _as_text(path, content), names)
     try:
         _check_size(path, unpacked_size(content))
@@ -61,16 +69,20 @@ def _check_size(path: Path, size: int) -> None:
         )
 
 
-def _find_header(rows: Sequence[Sequence[Any]], names: set[str]) -> tuple[int, int, int]:
-    """The likeliest header among `rows`: how many of `names` it has, its width, its position."""
-    matches = [len(names.intersection(map(folded, set(row)))) for row in rows]
-    best = max(range(len(rows)), key=lambda at: (matches[at], len(rows[at]) > 1))
-    return matches[best], len(rows[best]), best
+def _find_header(rows: Sequence[Sequence[Any]], names: set[str]) -> Header:
+    """The first row with most of the `names`. A row of one cell, such as a title, loses a tie."""
+    headers = []
+    for at, row in enumerate(rows):
+        cells = {folded(cell) for cell in set(row)}
+        headers.append(Header(matches=len(names & cells), width=len(row), at=at))
+    return max(headers, key=lambda header: (header.matches, header.width > 1))
 
 
 def _as_text(path: Path, content: bytes) -> str:
     decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
-    text = (decoded.unicode_markup or "") if content else ""  # Version 4.13 reads b"" as "b''".
+    text = decoded.unicode_markup or ""
+    if not content:  # Version 4.13 reads b"" as "b''".
+        text = ""
     is_listed = decoded.original_encoding in (*_ENCODINGS, "utf-16le", "utf-16be")
     if "\0" in text or (text and not is_listed):
         raise InputError(
@@ -100,15 +112,19 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _read_text(path: Path, text: str, names: set[str]) -> tuple[pd.DataFrame, str]:
     lines = list(islice(io.StringIO(text[:2_000_000]), _HEADER_WITHIN))
-    found = {mark: _find_header([_split(line, mark) for line in lines], names) for mark in ",;\t|"}
-    delimiter = max(found, key=lambda mark: found[mark][:2])
-    _, width, skipped = found[delimiter]
-    if width > MOST_COLUMNS:
+    headers = {}
+    for mark in ",;\t|":
+        rows = [_split(line, mark) for line in lines]
+        headers[mark] = _find_header(rows, names)
+    delimiter = max(headers, key=lambda mark: (headers[mark].matches, headers[mark].width))
+    header = headers[delimiter]
+    if header.width > MOST_COLUMNS:
         raise InputError(
             f"{path.name} has more than {MOST_COLUMNS:,} columns, which is the limit. "
             "Keep the columns that are needed, with a row for each sample"
         )
-    text = text[sum(map(len, lines[:skipped])) :]
+    above_header = "".join(lines[: header.at])
+    text = text.removeprefix(above_header)
     options: dict[str, Any] = {
         "sep": delimiter,
         "header": None,
@@ -121,24 +137,31 @@ def _read_text(path: Path, text: str, names: set[str]) -> tuple[pd.DataFrame, st
         try:
             cells = pd.read_csv(io.StringIO(text), **options)
         except pd.errors.ParserError:
-            _check_surplus_cells(path, text, delimiter, width, skipped)
-            cells = pd.read_csv(io.StringIO(text), usecols=range(width), **options)
+            _check_surplus_cells(path, text, delimiter, header)
+            cells = pd.read_csv(io.StringIO(text), usecols=range(header.width), **options)
     except (csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise InputError(f"{path.name} cannot be split into cells: {error}") from None
-    cells.index += skipped + 1
+    cells.index += header.at + 1
     frame = cells.iloc[1:].set_axis(list(cells.iloc[0]), axis=1)
-    if text.count("\n", 0, -1) >= len(cells):
+    n_lines = text.count("\n", 0, -1) + 1
+    if n_lines > len(cells):
         _check_swallowed_rows(path, frame, delimiter, names)
     return frame, delimiter
 
 
-def _check_surplus_cells(path: Path, text: str, delimiter: str, width: int, skipped: int) -> None:
+def _check_surplus_cells(path: Path, text: str, delimiter: str, header: Header) -> None:
     """Allow rows longer than the header only if all of them end in the same empty cells."""
-    rows = islice(enumerate(_records(io.StringIO(text), delimiter), skipped + 1), 1, None)
-    sizes = [(n, len(row), any(map(str.strip, row[width:]))) for n, row in rows if any(row)]
-    uneven = len({size for _, size, _ in sizes}) > 1
-    for number, size, surplus in sizes:
-        if surplus or (uneven and size > width):
+    width = header.width
+    records = _records(io.StringIO(text), delimiter)
+    next(records)  # the header
+    rows = []
+    for number, record in enumerate(records, header.at + 2):
+        if any(record):
+            has_surplus = any(cell.strip() for cell in record[width:])
+            rows.append((number, len(record), has_surplus))
+    uneven = len({size for _, size, _ in rows}) > 1
+    for number, size, has_surplus in rows:
+        if has_surplus or (uneven and size > width):
             raise InputError(
                 f"{path.name}, row {number}, column {width + 1}: the row has {size} cells and the "
                 f"header {width}. A number or label that holds {delimiter!r} needs quotes"
@@ -154,7 +177,7 @@ def _check_swallowed_rows(path: Path, frame: pd.DataFrame, delimiter: str, names
             continue
         lines = [line.split(delimiter) for line in whole.split("\n")]
         full = [cells for cells in lines if len(cells) > used[-1]]
-        if any(sum(looks_numeric(cells[at]) for cells in full) > 1 for at in used):
+        if any(_count_numbers(full, at) > 1 for at in used):
             header = next(name for name, cell in zip(frame.columns, record) if "\n" in cell)
             raise InputError(
                 f"{path.name}, row {number}, column {header!r}: a quote opens here and closes "
@@ -163,33 +186,44 @@ def _check_swallowed_rows(path: Path, frame: pd.DataFrame, delimiter: str, names
             )
 
 
+def _count_numbers(rows: Sequence[Sequence[str]], column: int) -> int:
+    return sum(looks_numeric(cells[column]) for cells in rows)
+
+
 def _read_workbook(path: Path, content: bytes, names: set[str]) -> pd.DataFrame:
     ranks = {}
-    tables = {}
+    sheets = {}
     for name, visible, rows in open_sheets(content):
         head = list(islice(rows, _HEADER_WITHIN))
         if head:
-            matches, _, at = _find_header(head, names)
-            ranks[name] = (visible and matches > 1, matches, any(map(any, head)))
-            tables[name] = head[at], at + 2, head[at + 1 :], rows
-    best = [name for name in ranks if ranks[name] == max(ranks.values())]
-    if not best:
+            header = _find_header(head, names)
+            has_content = any(any(row) for row in head)
+            ranks[name] = (visible and header.matches > 1, header.matches, has_content)
+            sheets[name] = (header, chain(head[header.at :], rows))
+    if not sheets:
         raise InputError(f"{path.name} is empty; it needs a header row")
-    if len(best) > 1 and ranks[best[0]][1] > 1:
+    top_rank = max(ranks.values())
+    best = [name for name in ranks if ranks[name] == top_rank]
+    header, rows = sheets[best[0]]
+    if len(best) > 1 and header.matches > 1:
         raise InputError(
             f"{path.name}: the sheets {best[0]!r} and {best[1]!r} both look like the table; "
             f"save the one that you mean as a file of its own or, if each arm has a sheet, "
             f"{JOIN_THE_SHEETS}"
         )
-    header, first_row, start, rest = tables[best[0]]
+    return _sheet_as_frame(rows, header.at + 1, names)
+
+
+def _sheet_as_frame(rows: Iterator[Sequence[Any]], first_row: int, names: set[str]) -> pd.DataFrame:
+    """The `rows` begin with the header, whose number is `first_row`."""
+    header = next(rows)
     # Only cells under a header are kept, so a stray note far from the table costs nothing.
     named = [at for at, cell in enumerate(header) if cell not in (None, "")]
     if "" in names and named:  # A column without a header is asked for.
         named = list(range(named[-1] + 1))
-    body = {
-        number: [row[at] if at < len(row) else None for at in named]
-        for number, row in enumerate(chain(start, rest), first_row)
-        if row
-    }
+    body = {}
+    for number, row in enumerate(rows, first_row + 1):
+        if row:
+            body[number] = [row[at] if at < len(row) else None for at in named]
     headers = ["" if header[at] is None else header[at] for at in named]
-    return pd.DataFrame(list(body.values()), list(body), headers, dtype=object)
+    return pd.DataFrame(list(body.values()), index=list(body), columns=headers, dtype=object)

@@ -14,7 +14,9 @@ def as_frame(table: Any, wanted: Sequence[str]) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         absent = set(map(folded, wanted)) - set(map(folded, table.columns))
         in_index = [name for name in table.index.names if folded(name) in absent]
-        return _with_index_in_columns(table.reset_index(in_index) if in_index else table)
+        if in_index:
+            table = table.reset_index(in_index)
+        return _with_index_in_columns(table)
     module = type(table).__module__
     if module.startswith("polars.lazyframe"):
         raise InputError("table is a LazyFrame, which holds no rows yet; pass table.collect()")
@@ -49,8 +51,11 @@ def _with_index_in_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _from_polars(column: Any) -> np.ndarray | list[Any]:
-    complete = column.dtype.is_integer() and not column.null_count()
-    return column.to_numpy() if complete or column.dtype.is_float() else column.to_list()
+    """NumPy would make floats of whole numbers that stand beside a null."""
+    only_integers = column.dtype.is_integer() and not column.null_count()
+    if only_integers or column.dtype.is_float():
+        return column.to_numpy()
+    return column.to_list()
 
 
 def _unrounded(cells: Any) -> Any:

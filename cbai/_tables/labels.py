@@ -12,14 +12,15 @@ import pandas as pd
 
 from cbai._tables.numbers import EITHER_WAY, BadCell
 
-_WHOLE = re.compile(r"(-?)0*(\d+)(?:\.0*|,00?)?")
+_WHOLE = re.compile(r"(?P<sign>-?)0*(?P<digits>\d+)(?:\.0*|,00?)?")
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _LOST_DIGITS = "has lost its last digits; read identifiers from their source as text or integers"
 
 
 def _loose(label: Any) -> Any:
     """A label without its spacing, its letter case and its way of writing a number."""
-    text = " ".join(unicodedata.normalize("NFC", str(label)).casefold().split())
+    text = unicodedata.normalize("NFC", str(label))
+    text = " ".join(text.casefold().split())
     if re.fullmatch(r"[-+]?\d+,\d+", text) and not EITHER_WAY.fullmatch(text):
         text = text.replace(",", ".")
     try:
@@ -51,29 +52,33 @@ def match_labels(cells: Sequence[Any], labels: Sequence[Any], typed: bool) -> li
     return found
 
 
-def iso_name(moment: date) -> str:
+def _iso_name(moment: date) -> str:
     """A day in ISO form, with its time unless that is midnight."""
     if not isinstance(moment, datetime) or moment.time() == time():
         return moment.isoformat()[:10]
-    return (moment.astimezone(UTC) if moment.tzinfo else moment).isoformat()
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC)
+    return moment.isoformat()
 
 
 def plain_name(cell: Any) -> str:
     """One spelling for a value, whether a frame, a text file or a workbook held it."""
     if isinstance(cell, date):
-        return iso_name(cell)
+        return _iso_name(cell)
     text = unicodedata.normalize("NFC", str(cell)).strip()
     whole = _WHOLE.fullmatch(text)
-    return whole[1] + whole[2] if whole else text
+    return whole["sign"] + whole["digits"] if whole else text
 
 
 def identifier_names(cells: pd.Series) -> list[str]:
     """The names of distinct cells. Rounded ones are refused, since they make one unit of many."""
     listed = cells.tolist()
-    names = list(map(str if cells.dtype.kind in "iu" else plain_name, listed))
     rounded = _rounded_as_floats(cells)
-    if cells.dtype.kind not in "iu":
-        rounded |= np.array(list(map(_is_rounded, listed, names)), bool)
+    if cells.dtype.kind in "iu":
+        names = [str(cell) for cell in listed]
+    else:
+        names = [plain_name(cell) for cell in listed]
+        rounded |= np.array([_is_rounded(cell, name) for cell, name in zip(listed, names)], bool)
     if rounded.any():
         at = int(rounded.argmax())
         raise BadCell(at, f"{listed[at]} {_LOST_DIGITS}")
@@ -85,7 +90,12 @@ def _is_rounded(cell: Any, name: str) -> bool:
         return "+" in name and bool(_SCIENTIFIC.fullmatch(name))
     if not isinstance(cell, float | np.floating):
         return False
-    return abs(float(cell)) >= 2.0 ** (np.finfo(type(cell)).nmant + 1)
+    return abs(float(cell)) >= _exact_below(type(cell))
+
+
+def _exact_below(float_type: Any) -> float:
+    """The size up to which this kind of float holds every whole number."""
+    return 2.0 ** (np.finfo(float_type).nmant + 1)
 
 
 def _rounded_as_floats(cells: pd.Series) -> np.ndarray:
@@ -94,10 +104,11 @@ def _rounded_as_floats(cells: pd.Series) -> np.ndarray:
     if numbers.dtype.kind not in "iuf":
         return np.zeros(len(cells), bool)
     if numbers.dtype.kind == "f" and numbers.dtype.itemsize < 8:
-        return np.abs(numbers) >= 2 ** (np.finfo(numbers.dtype).nmant + 1)
+        return np.abs(numbers) >= _exact_below(numbers.dtype)
     # Past 2^25, a float32 holds every fourth whole number at most. Twenty of them are no chance.
     large = np.abs(numbers) >= 2**25
     with np.errstate(over="ignore"):
         all_fit = (numbers[large].astype(np.float32) == numbers[large]).all()
     all_round = (numbers[large] % 10 == 0).all()
-    return large & (large.sum() >= 20 and all_fit and not all_round)
+    was_float32 = large.sum() >= 20 and all_fit and not all_round
+    return large & was_float32

@@ -1,7 +1,7 @@
 """Reading cells as numbers, without guessing."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -27,9 +27,16 @@ EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}(?: ?%)?")  # 1,234 is one o
 class BadCell(Exception):
     """A cell's position in its column, and what is wrong with it."""
 
+    def __init__(self, at: int, complaint: str) -> None:
+        super().__init__(at, complaint)
+        self.at = at
+        self.complaint = complaint
+
 
 def _tidy(cell: str) -> str:
-    return _CURRENCY.sub(r"\1", " ".join(cell.split()).replace("−", "-"), count=1)
+    """With plain spaces and a plain minus, and without its currency sign."""
+    text = " ".join(cell.split()).replace("−", "-")
+    return _CURRENCY.sub(r"\1", text, count=1)
 
 
 def looks_numeric(cell: str) -> bool:
@@ -37,10 +44,22 @@ def looks_numeric(cell: str) -> bool:
     return text.casefold() in _WORDS or any(form.fullmatch(text) for form in _NUMBER.values())
 
 
+def _texts_with(mark: str, columns: Iterable[np.ndarray]) -> Iterator[str]:
+    for cells in columns:
+        for cell in cells:
+            if isinstance(cell, str) and mark in cell:
+                yield _tidy(cell)
+
+
 def _shows(mark: str, columns: Iterable[np.ndarray]) -> bool:
     """Whether some cell is a number only if `mark` is the decimal mark."""
-    texts = (_tidy(c) for cells in columns for c in cells if isinstance(c, str) and mark in c)
+    texts = _texts_with(mark, columns)
     return any(_NUMBER[mark].fullmatch(text) and not EITHER_WAY.fullmatch(text) for text in texts)
+
+
+def _all_have_commas(cells: np.ndarray) -> bool:
+    filled = [cell for cell in cells if cell.strip()]
+    return bool(filled) and all("," in cell for cell in filled)
 
 
 def decimal_mark(columns: Sequence[pd.Series], whole: pd.DataFrame, delimiter: str) -> str:
@@ -55,11 +74,10 @@ def decimal_mark(columns: Sequence[pd.Series], whole: pd.DataFrame, delimiter: s
     usual = "."
     if delimiter == ";":
         # Semicolons suggest decimal commas; a comma in every cell of a column settles it.
-        filled = [[cell for cell in cells if cell.strip()] for cells in texts]
-        if not any(cells and all("," in cell for cell in cells) for cells in filled):
+        if not any(_all_have_commas(cells) for cells in texts):
             return ""
         usual = ","
-    if not any(isinstance(cell, str) and usual in cell for cells in texts for cell in cells):
+    if not any(_texts_with(usual, texts)):
         return usual
     others = (column.to_numpy(object) for _, column in whole.items())
     return "" if _shows(_OTHER_MARK[usual], others) else usual
@@ -107,7 +125,11 @@ def _parse(cells: np.ndarray, mark: str, told: bool) -> np.ndarray:
     if words and not np.isin(values, [0, 1]).all():
         complaint = f"{words[0]!r} is not a number, and the column is not all 0/1"
         raise BadCell(list(cells).index(words[0]), complaint)
-    priced = {sign: cell for cell in parsed for sign in "$€£¥₹" if sign in cell}
+    priced = {}  # a cell for each currency sign
+    for cell in parsed:
+        for sign in "$€£¥₹":
+            if sign in cell:
+                priced[sign] = cell
     if len(priced) > 1:
         first, second, *_ = priced.values()
         complaint = f"{second!r} and {first!r} are in two currencies; convert them to one"
@@ -127,7 +149,8 @@ def _from_object(at: int, cell: Any) -> float:
 def _from_text(at: int, cell: str, mark: str, told: bool) -> float:
     text = _tidy(cell)
     text = _WORDS.get(text.casefold(), text)
-    if not told and EITHER_WAY.fullmatch(text) and not (mark and mark in text):
+    is_settled = told or (mark and mark in text)
+    if not is_settled and EITHER_WAY.fullmatch(text):
         raise BadCell(
             at,
             f"{text!r} is ambiguous: its mark could be decimal or separate thousands. "
@@ -140,4 +163,5 @@ def _from_text(at: int, cell: str, mark: str, told: bool) -> float:
         if text.isalpha() and text.casefold() not in ("nan", "na", "null", "none", "inf"):
             hint = ". Give each grade its score, as in frame[metric].map({'C': 1, 'I': 0})"
         raise BadCell(at, f"{cell.strip()!r} is not a number{hint}")
-    return float(re.sub(f"[{group} '’]", "", text).replace(",", ".").replace("%", "e-2"))
+    ungrouped = re.sub(f"[{group} '’]", "", text)
+    return float(ungrouped.replace(",", ".").replace("%", "e-2"))

@@ -53,23 +53,34 @@ def read_periods(cells: Sequence[Any], dayfirst: bool | None) -> tuple[list[str]
     names = [_name(text, moment, by_day) for text, moment in zip(texts, moments)]
     forms = forms_of(names)
     if len(forms) > 1:
-        (form, first), (other, at) = list(forms.items())[:2]
+        form, other, *_ = forms
+        first = forms[form]
+        at = forms[other]
         complaint = f"the column mixes {form}, such as {texts[first]!r}, with {other}"
         raise BadCell(at, f"{complaint}, such as {texts[at]!r}; periods must be of one kind")
     form = next(iter(forms), "text")
-    kind = FORMS[form][1]
+    _, kind = FORMS[form]
     in_order = _sorted(set(names), form)
     ordinals = _ordinals(in_order) if kind == "days" else None
     ordered = form != "text" or _numbered(in_order)
-    return names, Periods(in_order, kind, ordinals, ordered, midnights, dayfirst)
+    return names, Periods(
+        names=in_order,
+        kind=kind,
+        ordinals=ordinals,
+        ordered=ordered,
+        midnights=midnights,
+        dayfirst=dayfirst,
+    )
 
 
 def forms_of(names: Sequence[str]) -> dict[str, int]:
     """The forms among these names, each with the position of its first."""
     forms: dict[str, int] = {}
     for at, name in enumerate(names):
-        form = next(form for form in FORMS if re.fullmatch(FORMS[form][0], name))
-        forms.setdefault(form, at)
+        for form, (pattern, _) in FORMS.items():
+            if re.fullmatch(pattern, name):
+                forms.setdefault(form, at)
+                break
     # Among times, the name of a day is that of its midnight.
     if "times" in forms or "times with a zone" in forms:
         forms.pop("days", None)
@@ -133,7 +144,8 @@ def _ordinals(days: Sequence[str]) -> np.ndarray:
         year = 2001
         if "--02-29" in days:
             year = 2004 if days[0] <= "--02-29" else 2003
-        days = [f"{year + 1 if day < days[0] else year}{day[1:]}" for day in days]
+        years = [year + 1 if day < days[0] else year for day in days]
+        days = [f"{own}{day[1:]}" for own, day in zip(years, days)]
     return np.array([date.fromisoformat(day).toordinal() for day in days])
 
 
@@ -141,4 +153,5 @@ def _numbered(texts: Sequence[str]) -> bool:
     """Whether texts differ by one number, as week 9 and week 10 do, or begin with their year."""
     if all(re.fullmatch(r"\d{4}[-wq][-\d/t:.+wq]+", text) for text in texts):
         return True
-    return len({re.sub(r"\d+", "#", text, count=1) for text in texts}) == 1
+    without_number = {re.sub(r"\d+", "#", text, count=1) for text in texts}
+    return len(without_number) == 1

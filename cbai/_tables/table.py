@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cbai._checks import InputError, listing, position, suggestion
-from cbai._tables.cells import Cells, cells_of, is_blank
+from cbai._tables.cells import Cells, cells_of, is_blank, may_hold_text
 from cbai._tables.files import JOIN_THE_SHEETS, folded, read_file
 from cbai._tables.frames import as_frame
 from cbai._tables.labels import identifier_names, match_labels
@@ -83,10 +83,11 @@ class Table:
         with self._blaming(name, codes):
             found = match_labels(cells, allowed, typed=self.path is None)
             if -1 in found and not lenient:
-                cell = cells[found.index(-1)]
-                complaint = f"unknown {kind} {cell!r}; {suggestion(cell, allowed)}"
-                ending = f". {remedy.lstrip('. ')}" if remedy else ""
-                raise BadCell(found.index(-1), complaint + ending)
+                at = found.index(-1)
+                complaint = f"unknown {kind} {cells[at]!r}; {suggestion(cells[at], allowed)}"
+                if remedy:
+                    complaint += f". {remedy}"
+                raise BadCell(at, complaint)
         return np.array(found, np.int64)[codes]
 
     def cells(self, name: str) -> Cells:
@@ -99,7 +100,7 @@ class Table:
 
     def unused(self) -> Iterator[pd.Series]:
         """The columns that no argument and no metric names."""
-        used = {at for name in self._wanted for at in self._find(name)}
+        used = self._used()
         for at, (_, column) in enumerate(self._frame.items()):
             if at not in used:
                 yield self._own(column)
@@ -118,7 +119,8 @@ class Table:
                 complaint = f"more than {MOST_PERIODS:,} periods; round times to days or hours"
                 raise BadCell(MOST_PERIODS, complaint)
             names, periods = read_periods(cells.tolist(), dayfirst)
-        return pd.Index(periods.names, object).get_indexer(names)[codes], periods
+        positions = pd.Index(periods.names, dtype=object).get_indexer(names)
+        return positions[codes], periods
 
     def numbers(
         self, names: Sequence[str], needed: np.ndarray | None = None, remedy: str = ""
@@ -128,15 +130,17 @@ class Table:
         `remedy` ends the complaint about a missing cell, with the column's header for ``{!r}``.
         """
         values = np.full((len(self), len(names)), np.nan)
-        needed = np.ones(values.shape, bool) if needed is None else needed
-        columns = {
-            at: self._column(name)
-            for at, name in enumerate(names)
-            if self.has(name) or needed[:, at].any() or not len(self)
-        }
+        if needed is None:
+            needed = np.ones(values.shape, bool)
+        columns = {}
+        for at, name in enumerate(names):
+            is_required = needed[:, at].any() or len(self) == 0
+            if is_required or self.has(name):
+                columns[at] = self._column(name)
         mark = self._decimal or decimal_mark(list(columns.values()), self._frame, self._delimiter)
         for at, whole in columns.items():
-            values[:, at] = self._numbers(names[at], self._own(whole), needed[:, at], mark, remedy)
+            column = self._own(whole)
+            values[:, at] = self._numbers(names[at], column, needed[:, at], mark, remedy)
         return values
 
     def _numbers(
@@ -150,46 +154,56 @@ class Table:
         holes = missing & needed
         if holes.any():
             self.refuse(int(holes.argmax()), name, _EMPTY + advice)
-        spare = np.flatnonzero(~missing & ~needed)
-        missing[spare] = [bool(_PLACEHOLDER.fullmatch(str(c).strip())) for c in column.iloc[spare]]
+        optional = np.flatnonzero(~missing & ~needed)
+        missing[optional] = [_is_placeholder(cell) for cell in column.iloc[optional]]
         filled = np.flatnonzero(~missing)
         values = np.full(len(column), np.nan)
         try:
-            values[filled] = read_numbers(column.iloc[filled], mark, bool(self._decimal))
+            values[filled] = read_numbers(column.iloc[filled], mark, told=bool(self._decimal))
         except BadCell as bad:
-            row = filled[bad.args[0]]
-            complaint = bad.args[1]
-            if _PLACEHOLDER.fullmatch(str(column.iloc[row]).strip()):
+            row = filled[bad.at]
+            complaint = bad.complaint
+            if _is_placeholder(column.iloc[row]):
                 complaint += advice
             self.refuse(row, name, complaint)
         return values
 
     def counts(self, name: str, beside: Sequence[str]) -> np.ndarray:
         """Counts, in which 1,670 is 1670 unless the columns `beside` have decimal commas."""
-        columns = [self._column(name), *map(self._column, filter(self.has, beside))]
+        columns = [self._column(name)]
+        columns += [self._column(other) for other in beside if self.has(other)]
         mark = self._decimal or decimal_mark(columns, self._frame, self._delimiter)
-        counts = replace(self, _decimal=mark or None).numbers([name])[:, 0]
+        with_mark = replace(self, _decimal=mark or None)
+        counts = with_mark.numbers([name])[:, 0]
         wrong = (counts < 0) | (counts > 1e15) | (counts % 1 != 0)
         if wrong.any():
-            self.refuse(
-                int(wrong.argmax()), name, f"{counts[wrong][0]:g} is not a count of samples"
-            )
+            row = int(wrong.argmax())
+            self.refuse(row, name, f"{counts[row]:g} is not a count of samples")
         return counts
 
     def without_blank_rows(self) -> "Table":
-        columns = [self._frame.iloc[:, at] for name in self._wanted for at in self._find(name)]
+        columns = [self._frame.iloc[:, at] for at in self._used()]
         if not columns:
             return self
         # Numbers are the quickest to look through, and leave few rows for the other columns.
-        columns.sort(key=lambda column: column.dtype.kind not in "biufM")
+        columns.sort(key=may_hold_text)
         blank = self._rows
         for column in columns:
             blank = blank[is_blank(column.iloc[blank])]
         return self.take(~np.isin(self._rows, blank)) if len(blank) else self
 
+    def _used(self) -> set[int]:
+        """The positions of the wanted columns."""
+        used: set[int] = set()
+        for name in self._wanted:
+            used.update(self._find(name))
+        return used
+
     def _is_whole(self) -> bool:
         """Whether these are all the rows, in their order."""
-        return len(self) == len(self._frame) and bool((self._rows[1:] > self._rows[:-1]).all())
+        if len(self) != len(self._frame):
+            return False
+        return bool((self._rows[1:] > self._rows[:-1]).all())
 
     def _own(self, column: pd.Series) -> pd.Series:
         return column if self._is_whole() else column.iloc[self._rows]
@@ -201,7 +215,8 @@ class Table:
         found = [at for at, header in enumerate(headers) if folded(header) == key]
         if not key and len(found) > 1:  # Empty columns have a blank header too.
             found = [at for at in found if not is_blank(self._frame.iloc[:, at]).all()]
-        if sum(folded(other) == key for other in self._wanted) > 1:
+        alike = [other for other in self._wanted if folded(other) == key]
+        if len(alike) > 1:
             return [at for at in found if str(headers[at]).strip() == name]
         return found
 
@@ -214,7 +229,8 @@ class Table:
             raise InputError(f"{self.source} has {len(found)} columns called {name!r}; keep one")
         if not found:
             hint = f" Name another column with {name}=." if name in ("arm", "covariate") else ""
-            hint += _STACK_THE_ARMS if name == "arm" else ""
+            if name == "arm":
+                hint += _STACK_THE_ARMS
             others = listing(self.headers, 20)
             raise InputError(f"{self.source} has no column {name!r}; it has {others}.{hint}")
         return found[0]
@@ -224,7 +240,7 @@ class Table:
         cells = self.cells(name)
         if (cells.codes < 0).any():
             self.refuse(int(cells.codes.argmin()), name, _EMPTY)
-        if cells.distinct.dtype.kind in "biufM":
+        if not may_hold_text(cells.distinct):
             return cells
         for code, cell in enumerate(cells.distinct.tolist()):
             if isinstance(cell, str) and _SHEET_ERROR.fullmatch(cell) and cell not in allowed:
@@ -238,7 +254,13 @@ class Table:
         try:
             yield
         except BadCell as bad:
-            self.refuse(int(np.argmax(codes == bad.args[0])), name, bad.args[1])
+            row = int(np.argmax(codes == bad.at))
+            self.refuse(row, name, bad.complaint)
+
+
+def _is_placeholder(cell: Any) -> bool:
+    """Whether a cell says, as n/a does, that there is no value."""
+    return bool(_PLACEHOLDER.fullmatch(str(cell).strip()))
 
 
 def open_table(table: Any, wanted: Sequence[str], decimal: str | None = None) -> Table:
@@ -256,6 +278,13 @@ def open_table(table: Any, wanted: Sequence[str], decimal: str | None = None) ->
         source = "table"
         frame = as_frame(table, wanted)
         delimiter = ""
-    rows = np.arange(len(frame))
-    whole = Table(source, path, frame, rows, frozenset(wanted), delimiter, decimal)
+    whole = Table(
+        source,
+        path,
+        _frame=frame,
+        _rows=np.arange(len(frame)),
+        _wanted=frozenset(wanted),
+        _delimiter=delimiter,
+        _decimal=decimal,
+    )
     return whole.without_blank_rows()

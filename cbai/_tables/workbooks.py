@@ -26,7 +26,11 @@ def open_sheets(content: bytes) -> list[Sheet]:
     calamine is several times faster and opens more formats, but it shows an error such as #N/A as
     an empty cell, and fills memory up to the farthest cell. openpyxl does neither.
     """
-    return (_has_awkward_cells(content) and _by_openpyxl(content)) or _by_calamine(content)
+    if _has_awkward_cells(content):
+        sheets = _by_openpyxl(content)
+        if sheets:
+            return sheets
+    return _by_calamine(content)
 
 
 def _has_awkward_cells(content: bytes) -> bool:
@@ -45,9 +49,11 @@ def _by_openpyxl(content: bytes) -> list[Sheet]:
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except Exception:  # Its errors share no base class.
         return []
+    sheets: list[Sheet] = []
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # The stated size may be wrong, and would cut rows off.
-    return [(s.title, s.sheet_state == "visible", iter(s.values)) for s in book.worksheets]
+        sheets.append((sheet.title, sheet.sheet_state == "visible", iter(sheet.values)))
+    return sheets
 
 
 def _by_calamine(content: bytes) -> list[Sheet]:
@@ -65,4 +71,6 @@ def _by_calamine(content: bytes) -> list[Sheet]:
 
 def _as_typed(cell: Any) -> Any:
     """A workbook stores 17 as 17.0."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and cell < 2**53 else cell
+    if isinstance(cell, float) and cell.is_integer() and cell < 2**53:
+        return int(cell)
+    return cell
