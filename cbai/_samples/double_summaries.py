@@ -13,7 +13,8 @@ def refuse_double_summaries(model: Model, rows: Rows, columns: Columns, each_its
     """`each_its_own` is the user's word that a row which equals the others' sum is no total."""
     count = str(columns.count)
     if columns.period is not None:
-        again = pd.Series(rows.periods * model.n_pairs + rows.pairs).duplicated().to_numpy()
+        keys = rows.periods * model.n_pairs + rows.pairs
+        again = pd.Series(keys).duplicated().to_numpy()
         if again.any():
             row = int(again.argmax())
             complaint = (
@@ -21,11 +22,10 @@ def refuse_double_summaries(model: Model, rows: Rows, columns: Columns, each_its
                 "the same samples. Drop a copy or a total. Pool parts, such as devices, in one row"
             )
             rows.table.refuse(row, columns.period, complaint)
-    several = np.bincount(rows.pairs)[rows.pairs] > 1
-    if not several.any():
+    if np.bincount(rows.pairs).max() == 1:  # Each pair has one row.
         return
     if columns.period is None:
-        _refuse_copies_and_named_totals(rows, several, count)
+        _refuse_copies_and_named_totals(rows, count)
     totals = _sums_of_the_others(rows)
     if totals.any() and not each_its_own:
         complaint = (
@@ -35,20 +35,21 @@ def refuse_double_summaries(model: Model, rows: Rows, columns: Columns, each_its
         rows.table.refuse(int(totals.argmax()), count, complaint)
 
 
-def _refuse_copies_and_named_totals(rows: Rows, several: np.ndarray, count: str) -> None:
-    others = []
+def _refuse_copies_and_named_totals(rows: Rows, count: str) -> None:
+    batch_labels = []  # the unused columns that could tell two batches apart
     for column in rows.table.unused():
         cells = cells_of(column)
         totals = totals_among(cells)
-        beside_parts = np.isin(rows.pairs, rows.pairs[~totals])
-        if (totals & beside_parts).any():
+        has_parts = np.isin(rows.pairs, rows.pairs[~totals])
+        doubled = totals & has_parts
+        if doubled.any():
             complaint = "a row of totals would count the other rows twice; leave it out"
-            rows.table.refuse(int((totals & beside_parts).argmax()), str(column.name), complaint)
+            rows.table.refuse(int(doubled.argmax()), str(column.name), complaint)
         if len(cells.distinct) < len(column) or not _is_row_number(column):
-            others.append(cells.codes)
-    whole_rows = np.column_stack([rows.pairs, rows.counts, rows.values, rows.sd, *others])
+            batch_labels.append(cells.codes)
+    whole_rows = np.column_stack([rows.pairs, rows.counts, rows.values, rows.sd, *batch_labels])
     # Small batches often agree by chance.
-    copies = pd.DataFrame(whole_rows).duplicated().to_numpy() & several & (rows.counts >= 30)
+    copies = pd.DataFrame(whole_rows).duplicated().to_numpy() & (rows.counts >= 30)
     if copies.any():
         complaint = (
             "this summary is a copy of an earlier row, and would count twice. Leave it out or, "
@@ -64,10 +65,12 @@ def _is_row_number(column: pd.Series) -> bool:
 
 def _sums_of_the_others(rows: Rows) -> np.ndarray:
     """By row: whether it totals its pair's others, if every pair with three rows has such a row."""
-    sizes = np.bincount(rows.pairs)[rows.pairs]
-    samples = np.bincount(rows.pairs, rows.counts)[rows.pairs]
+    has_three_rows = np.bincount(rows.pairs)[rows.pairs] >= 3
     objective = np.nan_to_num(rows.values[:, 0])
-    pooled = np.bincount(rows.pairs, rows.counts * objective)[rows.pairs] / samples
-    totals = (sizes >= 3) & (2 * rows.counts == samples) & (rows.counts >= 30)
-    totals &= np.isclose(objective, pooled, rtol=0.01, atol=0)
-    return totals & np.isin(rows.pairs[sizes >= 3], rows.pairs[totals]).all()
+    pair_count = np.bincount(rows.pairs, weights=rows.counts)[rows.pairs]
+    pair_sum = np.bincount(rows.pairs, weights=rows.counts * objective)[rows.pairs]
+    has_half_the_count = 2 * rows.counts == pair_count
+    has_the_mean = np.isclose(objective, pair_sum / pair_count, rtol=0.01, atol=0)
+    totals = has_three_rows & has_half_the_count & has_the_mean & (rows.counts >= 30)
+    in_every_pair = np.isin(rows.pairs[has_three_rows], rows.pairs[totals]).all()
+    return totals & in_every_pair

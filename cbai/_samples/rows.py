@@ -100,30 +100,36 @@ def read_rows(
         raise InputError("unit= and count= exclude each other: a summary has no single unit")
     table = open_table(given, _wanted(model, columns), decimal)
     if not len(table.headers):
-        nothing = np.empty(0, np.int64)
-        values = np.empty((0, len(model.metrics)))
-        return Rows(table, nothing, values, values, nothing, nothing, nothing)
+        return _single_samples(table, np.empty(0, np.int64), np.empty((0, len(model.metrics))))
     size = len(table)
     table, pairs = _read_pairs(model, table, columns, skip_unknown)
-    needed = (model.measured & model.offered[:, None])[pairs]
+    needed = model.measured[pairs] & model.offered[pairs, None]
     for m, metric in enumerate(model.metrics):
         hint = formula_hint(metric)
         if hint and not table.has(metric) and needed[:, m].any():
             raise InputError(f"{table.source} has no column {metric!r}.{hint}")
-    zeros = np.zeros(len(table), np.int64)
     if columns.count is None:
         values = table.numbers(model.metrics, needed, remedy=_FILL_IT)
         outside = model.out_of_range(values)
         if outside:
-            table.refuse(outside[0], model.metrics[outside[1]], outside[2])
-        rows = Rows(table, pairs, values, np.zeros(values.shape), zeros + 1, zeros, zeros)
+            row, m, complaint = outside
+            table.refuse(row, model.metrics[m], complaint)
+        rows = _single_samples(table, pairs, values)
     else:
         means, sd, counts = read_summaries(model, table, pairs, columns.count)
-        rows = Rows(table, pairs, means, sd, counts, zeros, zeros).take(counts > 0)
+        rows = _single_samples(table, pairs, means)._replace(sd=sd, counts=counts)
+        rows = rows.take(counts > 0)
     if columns.unit is not None:
         codes, names = rows.table.identifiers(columns.unit)
         rows = rows._replace(units=digests(names)[codes])
     return rows._replace(unknown=size - len(table))
+
+
+def _single_samples(table: Table, pairs: np.ndarray, values: np.ndarray) -> Rows:
+    sd = np.zeros(values.shape)
+    ones = np.ones(len(pairs), np.int64)
+    zeros = np.zeros(len(pairs), np.int64)
+    return Rows(table, pairs, values, sd, counts=ones, units=zeros, periods=zeros)
 
 
 def _wanted(model: Model, columns: Columns) -> list[str]:
@@ -143,17 +149,18 @@ def _read_pairs(
     covariate = columns.covariate_header
     arms = table.labels(arm, model.arms, "arm", lenient=skip_unknown, remedy=_SKIP_THEM)
     covariates = np.zeros_like(arms)
-    alone = len(model.covariates) == 1 and columns.covariate is None
-    if not alone or (table.has(covariate) and model.covariates != (SOLE_COVARIATE,)):
+    needs_column = len(model.covariates) > 1 or columns.covariate is not None
+    has_label = model.covariates != (SOLE_COVARIATE,)
+    if needs_column or (has_label and table.has(covariate)):
         covariates = table.labels(
             covariate, model.covariates, "covariate", lenient=skip_unknown, remedy=_SKIP_THEM
         )
     known = (arms >= 0) & (covariates >= 0)
     if columns.period is not None and table.has(columns.period):
-        totals = totals_among(table.cells(columns.period))
-        if (known & totals).any() and not skip_unknown:
+        totals = known & totals_among(table.cells(columns.period))
+        if totals.any() and not skip_unknown:
             complaint = f"a row of totals would count the other rows twice. {_SKIP_THEM}"
-            table.refuse(int((known & totals).argmax()), columns.period, complaint)
+            table.refuse(int(totals.argmax()), columns.period, complaint)
         known &= ~totals
     pairs = covariates * len(model.arms) + arms
     if known.all():

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbai._checks import InputError
 from cbai._model.model import Model
-from cbai._tables.cells import Cells
+from cbai._tables.cells import Cells, may_hold_text
 from cbai._tables.table import Table
 
 _TOTAL = re.compile(r"(.* )?(sub)?totals?:?|\(?all\)?|overall|sum", re.IGNORECASE)
@@ -20,9 +20,11 @@ def read_summaries(
     """Each row's means, standard deviations and count."""
     sd_names = [f"{metric}_sd" for metric in model.metrics]
     counts = table.counts(count, beside=[*model.metrics, *sd_names])
-    needed = model.measured[pairs] & (model.offered[pairs] & (counts > 0))[:, None]
+    has_samples = model.offered[pairs] & (counts > 0)
+    needed = model.measured[pairs] & has_samples[:, None]
     ranged = np.isfinite(model.ranges[:, 1])
-    needs_sd = needed & np.isnan(model.sigma[pairs]) & ~ranged & (counts > 1)[:, None]
+    noise_unknown = np.isnan(model.sigma[pairs]) & ~ranged
+    needs_sd = needed & noise_unknown & (counts > 1)[:, None]
     for metric, name, wanted in zip(model.metrics, sd_names, needs_sd.any(axis=0)):
         if wanted and table.has(metric) and not table.has(name):
             raise InputError(
@@ -31,21 +33,26 @@ def read_summaries(
                 f"ranges={{{metric!r}: (0, 1)}} for a rate"
             )
     both = table.numbers([*model.metrics, *sd_names], np.hstack([needed, needs_sd]))
-    means, sd = np.hsplit(np.where(counts[:, None] > 0, both, np.nan), 2)
-    for row, m in np.argwhere(sd < 0):
+    both[counts == 0] = np.nan
+    means, sd = np.hsplit(both, 2)
+    if (sd < 0).any():
+        row, m = np.argwhere(sd < 0)[0]
         table.refuse(row, sd_names[m], "an sd cannot be negative")
     outside = model.out_of_range(means)
     if outside:
-        table.refuse(outside[0], model.metrics[outside[1]], f"{outside[2]}; {_MEANS_NOT_TOTALS}")
+        row, m, complaint = outside
+        table.refuse(row, model.metrics[m], f"{complaint}; {_MEANS_NOT_TOTALS}")
+
     spread = np.where(np.isnan(sd), model.sigma[pairs], sd)
     for m, metric in enumerate(model.metrics):
         given = ~np.isnan(means[:, m])
         large = given & (counts >= _LARGE)
         # Values that keep to a range, with a stated noise, are means by the user's own word.
         vouched = ranged[m] and not np.isnan(spread[large, m]).any()
-        if _count_events(means[large, m], sd[large, m], counts[large]) or (
-            not vouched and _like_totals(means[large, m], spread[large, m], counts[large])
-        ):
+        are_totals = _are_event_counts(means[large, m], sd[large, m], counts[large])
+        if not are_totals and not vouched:
+            are_totals = _like_totals(means[large, m], spread[large, m], counts[large])
+        if are_totals:
             advice = (
                 f"If they are means, give {metric!r} a range, and its column {sd_names[m]!r}, "
                 "which holds the sd of one sample and not a standard error"
@@ -53,22 +60,23 @@ def read_summaries(
             complaint = f"these look like totals; {_MEANS_NOT_TOTALS}. {advice}"
             table.refuse(int(large.argmax()), metric, complaint)
         low, high = model.ranges[m]
-        widest = np.sqrt(np.abs((means[:, m] - low) * (high - means[:, m])))
-        noise = np.fmin(spread[:, m], widest)
+        largest_sd = np.sqrt(np.abs((means[:, m] - low) * (high - means[:, m])))
+        noise = np.fmin(spread[:, m], largest_sd)
         _refuse_rounding(table.take(given), metric, means[given, m], noise[given], counts[given])
     return means, sd, counts.astype(np.int64)
 
 
 def totals_among(cells: Cells) -> np.ndarray:
     """By row: whether its cell is a word such as Total. Alone, such rows sum up nothing else."""
-    if cells.distinct.dtype.kind in "biufM":
+    if not may_hold_text(cells.distinct):
         return np.zeros(len(cells.codes), bool)
-    words = [bool(_TOTAL.fullmatch(str(cell).strip())) for cell in cells.distinct.tolist()]
-    totals = np.isin(cells.codes, np.flatnonzero(words))
-    return totals & ~totals.all()
+    texts = [str(cell).strip() for cell in cells.distinct.tolist()]
+    codes = [code for code, text in enumerate(texts) if _TOTAL.fullmatch(text)]
+    totals = np.isin(cells.codes, codes)
+    return np.zeros_like(totals) if totals.all() else totals
 
 
-def _count_events(values: np.ndarray, sd: np.ndarray, counts: np.ndarray) -> bool:
+def _are_event_counts(values: np.ndarray, sd: np.ndarray, counts: np.ndarray) -> bool:
     """Whether the values are whole, and `sd` is that of a 0/1 outcome with so many ones."""
     if not (values > 1).any() or (values % 1).any():
         return False
@@ -80,20 +88,24 @@ def _like_totals(values: np.ndarray, spread: np.ndarray, counts: np.ndarray) -> 
     """Whether the values would be odd as means, and ordinary once divided by their counts."""
     if len(values) < 2:
         return False
-    each = values / counts
+    divided = values / counts
     if (spread > 0).all():
+        is_huge = np.abs(values) > 100 * spread
         # The total of a small group is fewer times its sd, but leaves a mean that is not tiny.
-        is_small_total = (np.abs(values) > 10 * spread) & (np.abs(each) > 0.05 * spread)
-        huge = (is_small_total | (np.abs(values) > 100 * spread)).mean() > 0.5
-    else:
-        huge = False
-    # As means, they lie so far apart that no test is needed. Divided, they overlap.
-    if huge and np.ptp(values) > 5 * spread.max() and np.ptp(each) < 0.5 * spread.max():
-        return True
+        is_small_total = (np.abs(values) > 10 * spread) & (np.abs(divided) > 0.05 * spread)
+        mostly_large = (is_huge | is_small_total).mean() > 0.5
+        # As means, they lie so far apart that no test is needed. Divided, they overlap.
+        far_apart = np.ptp(values) > 5 * spread.max()
+        overlap = np.ptp(divided) < 0.5 * spread.max()
+        if mostly_large and far_apart and overlap:
+            return True
     # True means can grow with their counts too, but are seldom ten times their sd.
     if len(values) < 3 or (values <= 1).any() or (values < 10 * spread).any():
         return False
-    return np.ptp(np.log(counts)) > max(0.4, 4 * np.ptp(np.log(each)))
+    # Totals are in proportion to their counts, so dividing leaves little of the counts' variation.
+    range_of_counts = np.ptp(np.log(counts))
+    range_of_divided = np.ptp(np.log(divided))
+    return range_of_counts > max(0.4, 4 * range_of_divided)
 
 
 def _refuse_rounding(
@@ -108,8 +120,9 @@ def _refuse_rounding(
     # A whole number of events over the count is exact, however few digits it has.
     digits = np.rint(means / step)
     events = digits * counts / 10.0**decimals
+    is_exact = events % 1 == 0
     varies = noise > 1e-9 * np.abs(means)
-    coarse = (counts > 1) & varies & (step > standard_error) & (events % 1 != 0)
+    coarse = (counts > 1) & varies & (step > standard_error) & ~is_exact
     if coarse.any():
         row = int(coarse.argmax())
         complaint = (
@@ -130,10 +143,12 @@ def _decimals_shown(values: np.ndarray) -> np.ndarray | None:
         rounded = np.round(values, places)
         same = np.isclose(rounded, values, rtol=1e-14, atol=0)
         with np.errstate(over="ignore"):
-            decimals[same | (rounded.astype(np.float32) == values)] = places
+            same_as_float32 = rounded.astype(np.float32) == values
+        decimals[same | same_as_float32] = places
     nonzero = values != 0
     if np.isinf(decimals).any() or not nonzero.any():
         return None
-    magnitude = np.floor(np.log10(np.abs(np.where(nonzero, values, 1))))
+    sizes = np.where(nonzero, np.abs(values), 1)
+    magnitude = np.floor(np.log10(sizes))
     significant = (decimals + magnitude)[nonzero].max()
     return np.clip(significant - magnitude, 0, decimals.max())

@@ -46,7 +46,9 @@ def refuse_unused_count(
     """
     for column in table.unused():
         header = _words(column.name).replace(" ", "")
-        counts = _as_counts(column) if _COUNT_HEADER.fullmatch(header) else None
+        if not _COUNT_HEADER.fullmatch(header):
+            continue
+        counts = _as_counts(column)
         if counts is None or not (counts > 1).any():
             continue
         sizes = np.bincount(pairs)[pairs]  # by row, how many rows its pair has
@@ -54,8 +56,8 @@ def refuse_unused_count(
         numbers_rows = len(counts) > 2 and np.mean(np.diff(counts) == 1) >= 0.4
         from_plan = header == "n" and _is_a_plans_n(counts, pairs, planned)
         # Each of many users has some sessions: that is one more outcome.
-        many_rows = np.median(sizes) >= (20 if np.median(counts) < 30 else 400)
-        is_outcome = many_rows and re.search(_EVENTS, header)
+        many_rows = 20 if np.median(counts) < 30 else 400
+        is_outcome = np.median(sizes) >= many_rows and re.search(_EVENTS, header)
         has_sd = any(table.has(f"{metric}_sd") for metric in metrics)
         if has_sd or not (numbers_rows or from_plan or is_outcome):
             finding = f"looks like a count, yet its {len(counts):,} rows would be one sample each"
@@ -71,6 +73,7 @@ def _as_counts(column: pd.Series) -> np.ndarray | None:
 
 def _is_a_plans_n(counts: np.ndarray, pairs: np.ndarray, planned: np.ndarray) -> bool:
     """Rows made from a plan may still carry its n, which counts them or those that will come."""
+    # By row: how many rows have its pair and its n.
     alike = pd.Series(counts).groupby([pairs, counts]).transform("size").to_numpy()
     all_there = (alike % np.maximum(counts, 1) == 0).all()
     # The plan itself, with a mean for each pair, is a summary.
@@ -86,46 +89,65 @@ def refuse_unused_units(table: Table, pairs: np.ndarray, n_arms: int, by_name: b
     if len(table) < _MANY:
         return
     for column in table.unused():
-        header = _words(column.name)
-        unit_like = by_name and _UNIT_HEADER.fullmatch(header)
-        id_like = by_name and _ID_HEADER.fullmatch(header)
-        first = _first_cells(column)
-        numbers = pd.to_numeric(first.astype(str).str.replace(",", "."), errors="coerce")
-        is_amount = numbers.notna().all() and (numbers % 1 != 0).any()
-        if header == "n" or _holds_dates(column) or (is_amount and not unit_like):
-            continue
-        cells = cells_of(column)
-        filled = cells.codes >= 0
-        values = cells.codes[filled]
-        sizes = np.bincount(values)
-        # Were a value's rows all alike, this would be the factor on the variance of a mean.
-        if not len(values) or sizes @ sizes < 1.05 * len(values):
-            continue
-        in_pairs = pd.DataFrame({"value": values, "pair": pairs[filled]}).value_counts(sort=False)
-        if len(in_pairs) < in_pairs.index.get_level_values("pair").nunique() + 5:
-            continue  # It describes the pair, as a price does.
-        repeats_in_pair = (in_pairs**2).sum() >= 1.05 * len(values)
-        many = (sizes > 1).sum() >= _MANY
-        arms = pairs[filled] % n_arms
-        named = unit_like and len(sizes) >= 8
-        # A product's id is named like a unit's, yet its rows were randomised one by one.
-        named = named or (id_like and many and not _dealt_row_by_row(values, arms))
-        could_be_outcome = numbers.notna().all() and not _ID_HEADER.fullmatch(header)
-        could_be_outcome &= not _UNIT_HEADER.fullmatch(header)
-        if (named and repeats_in_pair) or (
-            many and _under_one_arm(Cells(values, cells.distinct), arms, could_be_outcome)
-        ):
+        if _holds_units(column, pairs, n_arms, by_name):
+            codes, distinct = cells_of(column)
             finding = (
-                f"looks like users or items, and has {len(sizes):,} of them in {len(values):,} "
-                "rows. Rows of one unit are not independent, and can certify a false winner"
+                f"looks like users or items, and has {len(distinct):,} of them in "
+                f"{np.count_nonzero(codes >= 0):,} rows. Rows of one unit are not independent, and "
+                "can certify a false winner"
             )
             _refuse(table, column, finding, f"Pass unit={column.name!r}")
 
 
+def _holds_units(column: pd.Series, pairs: np.ndarray, n_arms: int, by_name: bool) -> bool:
+    header = _words(column.name)
+    has_unit_header = bool(_UNIT_HEADER.fullmatch(header))
+    has_id_header = bool(_ID_HEADER.fullmatch(header))
+    texts = _first_cells(column).astype(str)
+    numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+    is_numeric = numbers.notna().all()
+    is_amount = is_numeric and (numbers % 1 != 0).any()
+    if header == "n" or _holds_dates(column):
+        return False
+    if is_amount and not (by_name and has_unit_header):
+        return False
+
+    cells = cells_of(column)
+    filled = cells.codes >= 0
+    codes = cells.codes[filled]
+    pairs = pairs[filled]
+    sizes = np.bincount(codes)
+    if not len(codes) or not _have_repeats(sizes):
+        return False
+    in_pairs = pd.DataFrame({"code": codes, "pair": pairs}).value_counts(sort=False)
+    if len(in_pairs) < in_pairs.index.get_level_values("pair").nunique() + 5:
+        return False  # It describes the pair, as a price does.
+
+    arms = pairs % n_arms
+    many_repeated = np.count_nonzero(sizes > 1) >= _MANY
+    if by_name and _have_repeats(in_pairs.to_numpy()):
+        if has_unit_header and len(sizes) >= 8:
+            return True
+        # A product's id is named like a unit's, yet its rows were randomised one by one.
+        if has_id_header and many_repeated and not _dealt_row_by_row(codes, arms):
+            return True
+    if not many_repeated:
+        return False
+    could_be_outcome = is_numeric and not has_id_header and not has_unit_header
+    return _under_one_arm(Cells(codes, cells.distinct), arms, could_be_outcome)
+
+
+def _have_repeats(sizes: np.ndarray) -> bool:
+    """Whether groups of these sizes, were their rows alike, would add 5% to a mean's variance."""
+    return sizes @ sizes >= 1.05 * sizes.sum()
+
+
 def user_column(table: Table) -> pd.Series | None:
     """The first unused column that is named like a user."""
-    named = (column for column in table.unused() if _USER_HEADER.fullmatch(_words(column.name)))
-    return next(named, None)
+    for column in table.unused():
+        if _USER_HEADER.fullmatch(_words(column.name)):
+            return column
+    return None
 
 
 def _dealt_row_by_row(values: np.ndarray, arms: np.ndarray) -> bool:
@@ -135,12 +157,14 @@ def _dealt_row_by_row(values: np.ndarray, arms: np.ndarray) -> bool:
     """
     sizes = np.bincount(values)
     shares = np.bincount(arms) / len(arms)
-    cells = pd.DataFrame({"value": values, "arm": arms})[sizes[values] > 1].value_counts()
-    expected = sizes[cells.index.get_level_values("value")]
-    expected = expected * shares[cells.index.get_level_values("arm")]
+    is_repeated = sizes[values] > 1
+    observed = pd.DataFrame({"value": values, "arm": arms})[is_repeated].value_counts()
+    value = observed.index.get_level_values("value")
+    arm = observed.index.get_level_values("arm")
+    expected = sizes[value] * shares[arm]
     sizes = sizes[sizes > 1]
     shares = shares[shares > 0]
-    statistic = (cells**2 / expected).sum() - sizes.sum()
+    statistic = (observed**2 / expected).sum() - sizes.sum()
     # Its exact moments, for cells however small.
     k = len(shares)
     mean = len(sizes) * (k - 1)
@@ -158,21 +182,23 @@ def has_several_arms(groups: np.ndarray, arms: np.ndarray) -> np.ndarray:
 
 def _under_one_arm(cells: Cells, arms: np.ndarray, could_be_outcome: bool) -> bool:
     """Whether far fewer values are found under two arms than chance would put there."""
-    sizes = np.bincount(cells.codes)
-    arm_of = np.zeros(len(sizes), np.int64)
-    arm_of[cells.codes] = arms
-    mixed = np.bincount(cells.codes, arms != arm_of[cells.codes]) > 0
+    mixed = has_several_arms(cells.codes, arms)
     shares = np.bincount(arms) / len(arms)
-    size, how_many = np.unique(sizes, return_counts=True)
-    by_chance = how_many @ (1 - (shares ** size[:, None]).sum(axis=1))
+    sizes, how_many = np.unique(np.bincount(cells.codes), return_counts=True)
+    chance_of_one_arm = (shares ** sizes[:, None]).sum(axis=1)
+    by_chance = how_many @ (1 - chance_of_one_arm)
     if by_chance < 10 or mixed.sum() > 0.1 * by_chance:
         return False
     if not could_be_outcome:
         return True
     # A slow arm's times lie above a fast arm's. Units that were dealt out at random are mingled.
     numbers = pd.to_numeric(cells.distinct, errors="coerce").to_numpy(float)
-    switches = np.mean(np.diff(arm_of[np.argsort(numbers)]) != 0)
-    return bool(switches > 0.5 * (1 - shares @ shares))
+    arm_of = np.zeros(len(numbers), np.int64)
+    arm_of[cells.codes] = arms
+    in_order = arm_of[np.argsort(numbers)]
+    switches = np.mean(in_order[1:] != in_order[:-1])
+    switches_by_chance = 1 - shares @ shares
+    return bool(switches > 0.5 * switches_by_chance)
 
 
 def refuse_unused_dates(table: Table, samples: pd.DataFrame, by_period: bool) -> None:
@@ -183,7 +209,9 @@ def refuse_unused_dates(table: Table, samples: pd.DataFrame, by_period: bool) ->
     dated_columns = [column for column in table.unused() if _holds_dates(column)]
     # The day on which a user was last seen is an outcome, where another says when they came.
     starts = [column for column in dated_columns if not _LATER_HEADER.search(_words(column.name))]
-    for column in starts if starts or by_period else dated_columns:
+    if starts or by_period:
+        dated_columns = starts
+    for column in dated_columns:
         times = _times(column, "D" if by_period else "h")
         if (times < 0).mean() > 0.5:  # Such as the date of a purchase, which is an outcome.
             continue
@@ -203,10 +231,12 @@ def _holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return True
     first = _first_cells(column)
-    dates = [isinstance(cell, date) or is_date(str(cell)) for cell in first]
+    if first.empty:
+        return False
     header = _words(column.name)
-    is_named = _TIME_HEADER.fullmatch(header) and not _AMOUNT_HEADER.fullmatch(header)
-    return bool(dates and (all(dates) or is_named))
+    if _TIME_HEADER.fullmatch(header) and not _AMOUNT_HEADER.fullmatch(header):
+        return True
+    return all(isinstance(cell, date) or is_date(str(cell)) for cell in first)
 
 
 def _times(column: pd.Series, resolution: str) -> np.ndarray:
@@ -229,10 +259,11 @@ def _split_changes(samples: pd.DataFrame) -> bool:
 
     by_time = samples.groupby(["group", "time", "arm"])["count"].sum().reset_index()
     # Neighbouring times are joined into at most 50 spans, of 100 samples or more.
-    total = by_time.groupby("group")["count"].transform("sum")
-    running = by_time.groupby("group")["count"].cumsum()
-    earlier = (running - by_time["count"]).groupby([by_time["group"], by_time["time"]])
-    by_time["span"] = earlier.transform("min") // np.maximum(total / 50, 100)
+    of_group = by_time.groupby("group")["count"]
+    span_size = np.maximum(of_group.transform("sum") / 50, 100)
+    by_time["earlier"] = of_group.cumsum() - by_time["count"]
+    before_this_time = by_time.groupby(["group", "time"])["earlier"].transform("min")
+    by_time["span"] = before_this_time // span_size
     cells = by_time.groupby(["group", "span", "arm"])["count"].sum().astype(float)
     of_span = cells.groupby(["group", "span"]).transform("sum")
     of_arm = cells.groupby(["group", "arm"]).transform("sum")
