@@ -242,6 +242,8 @@ def _holds_dates(column: pd.Series) -> bool:
 def _times(column: pd.Series, resolution: str) -> np.ndarray:
     """A number for each row's day or hour, or -1. Where the order of days is open, any will do."""
     codes, distinct = cells_of(column)
+    if distinct.empty:
+        return codes
     if distinct.dtype.kind == "M" or isinstance(distinct.iloc[0], date):
         moments = pd.to_datetime(distinct, utc=True, errors="coerce").dt.floor(resolution)
     else:

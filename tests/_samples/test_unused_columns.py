@@ -201,3 +201,11 @@ def test_outcomes_that_speak_of_time_are_no_change_of_the_split():
     assert cbai.analyze(RATES, log.assign(date=days), period="date").best == {"all": "a"}
     ramp, days = traffic(RAMP, rng)
     assert_both_refuse(RATES, ramp.assign(last_seen=days), "split between arms changes")
+
+
+@pytest.mark.parametrize("kind", ["datetime64[ns]", "datetime64[ns, UTC]", "period[D]"])
+def test_a_column_of_dates_may_be_empty_in_a_table_or_in_a_logs_new_rows(kind):
+    log = table_of(a=[1, 2], b=[3, 5])
+    log["refunded"] = pd.Series(["2026-03-02", None, None, None], dtype=kind)
+    assert cbai.analyze(PLAIN, log[1:]).table.f.tolist() == [2, 4]
+    assert told(PLAIN, log[:1], name="log").tell(log, name="log") == 3
