@@ -8,7 +8,8 @@ from cbai._checks import InputError, listing
 from cbai._model.model import Model, Samples
 from cbai._samples.rows import Columns, Rows, on_offer, read_rows
 from cbai._study import grouping, identity
-from cbai._study.held_periods import added_counts, beside_held, without_held_pairs
+from cbai._study.held_periods import added_counts, beside_held, held_periods, without_held_pairs
+from cbai._study.missing_rows import Arrivals, off_its_shares
 from cbai._study.reading import Reading
 from cbai._study.returning_users import with_users
 from cbai._study.running_totals import check_running_totals
@@ -150,4 +151,24 @@ def _with_arrivals(state: State, samples: Rows, reading: Reading) -> State:
         arms_present = np.count_nonzero(counts.reshape(model.shape), axis=1)
         has_several_arms = np.repeat(arms_present > 1, len(model.arms))
         shares = np.where(has_several_arms, shares, 0)
-    return state._replace(arrivals=state.arrivals.plus(model, counts, shares))
+    arrivals = state.arrivals.plus(model, counts, shares)
+    if reading.replace and reading.shares is None:
+        _refuse_late_rows_off_the_last_split(state, samples, arrivals)
+    return state._replace(arrivals=arrivals)
+
+
+def _refuse_late_rows_off_the_last_split(state: State, samples: Rows, arrivals: Arrivals) -> None:
+    """They may have come under an earlier split, and once in, they would withhold for good."""
+    model = state.rounds.model
+    was_off = off_its_shares(model, state.arrivals.came, state.arrivals.intended)
+    is_off = off_its_shares(model, arrivals.came, arrivals.intended)
+    if was_off or not is_off:
+        return
+    held = held_periods(state)
+    for name, _ in samples.by_period():
+        if name in held:
+            raise InputError(
+                f"{samples.table.source} has late rows for the period {name!r}, and its counts are "
+                "off the last split, which may not be that period's. Tell each period by itself, "
+                "with the shares= that were meant for it"
+            )

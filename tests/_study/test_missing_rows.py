@@ -6,7 +6,7 @@ from scipy.stats import power_divergence
 import cbai
 from cbai._model.problem import model_of
 from cbai._study.missing_rows import off_its_shares
-from tests.cases import RATES, paired, scored
+from tests.cases import RATES, assert_refused, paired, scored
 from tests.drivers import assert_withheld, reopened, told
 from tests.helpers import assert_rate_at_most
 
@@ -122,6 +122,22 @@ def test_lost_rows_mend_their_own_period_but_not_as_a_table_apart():
     with pytest.warns(UserWarning, match="one arm"):
         study.tell({"arm": ["b"], "n": [9_500], "f": [0]}, count="n", shares=EVEN, name="lost")
     assert_withheld(study.result(), "40,500")
+
+
+def test_late_rows_are_not_held_against_a_split_that_came_after_them():
+    by_period = {"count": "n", "period": "day"}
+    day = pd.DataFrame({"arm": ["a", "b"], "day": 1, "n": 5000, "f": [0.5, 0.3]})
+    study = cbai.Study(RATES)
+    study.split()
+    study.tell(day, **by_period)
+    assert study.split().share.tolist() == [1, 0]
+    whole = day.assign(n=5500)
+    assert_refused(study, whole, "late rows .* shares=", replace=True, **by_period)
+    assert study.tell(whole, replace=True, shares=EVEN, **by_period) == 1000
+    assert study.result().best == {"all": "a"}
+    # A new period did come under the last split.
+    study.tell(day.assign(day=2), replace=True, **by_period)
+    assert_withheld(study.result(), "The split")
 
 
 def test_other_shares_or_a_plan_replace_the_last_split():
