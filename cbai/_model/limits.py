@@ -43,6 +43,11 @@ class Limit(NamedTuple):
         """1 for a limit from above, -1 for one from below."""
         return 1.0 if self.sense.startswith("<") else -1.0
 
+    @property
+    def strict(self) -> bool:
+        """Whether a mean that is exactly on the limit breaks it."""
+        return "=" not in self.sense
+
     def __str__(self) -> str:
         if not self.ratio:
             return f"{self.metric} {self.sense} {_written(self.bound)}"

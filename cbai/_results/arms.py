@@ -54,10 +54,11 @@ def arms_of(
 ) -> list[Arm]:
     """The arms on offer in covariate j, in the problem's order."""
     counts = verdict.counts.reshape(model.shape)[j]
+    offered = model.offered.reshape(model.shape)[j]
     arms = []
-    for i in np.flatnonzero(model.offered.reshape(model.shape)[j]).tolist():
+    for i in np.flatnonzero(offered).tolist():
         held_to = np.flatnonzero(model.comparisons.applies[j, i, 1:]).tolist()
-        checks = {at: _check(model, verdict, j, i, at) for at in held_to}
+        checks = {place: _check(model, verdict, j, i, place) for place in held_to}
         ground = str(rulings.ground[j, i])
         if ground in ("breaks", "near"):
             obstacle: Check | None = checks[rulings.limit[j, i]]
@@ -65,6 +66,7 @@ def arms_of(
             unmet = [check for check in checks.values() if not check.met]
             obstacle = max(unmet, key=_doubt, default=None)
         means = estimates.means[:, j, i].T.tolist()
+        from_reference = estimates.from_reference.intervals[:, j, i, 0].tolist()
         arm = Arm(
             position=i,
             label=model.arms[i],
@@ -73,7 +75,7 @@ def arms_of(
             ground=ground,
             means={metric: Interval(*own) for metric, own in zip(model.metrics, means)},
             from_leader=_from_leader(model, verdict, j, i),
-            from_reference=Interval(*estimates.from_reference.intervals[:, j, i, 0].tolist()),
+            from_reference=Interval(*from_reference),
             checks=tuple(checks.values()),
             obstacle=obstacle,
         )
@@ -82,11 +84,15 @@ def arms_of(
 
 
 def _doubt(check: Check) -> tuple[float, float]:
-    """The excess in widths of its interval, so that metrics compare. Without bounds, as it is."""
-    width = check.value.high - check.value.low
+    """Ranks unmet limits: by the excess in widths of its interval, so that metrics compare.
+
+    Without bounds that is 0, and the excess itself decides.
+    """
     if not check.value.is_known:
         return -np.inf, -np.inf
-    return (check.excess / width if width > 0 else np.inf), check.excess
+    if check.value.width > 0:
+        return check.excess / check.value.width, check.excess
+    return np.inf, check.excess
 
 
 def _contrast(model: Model, verdict: Verdict, j: int, i: int, comparison: int) -> Interval:
@@ -102,8 +108,12 @@ def _contrast(model: Model, verdict: Verdict, j: int, i: int, comparison: int) -
         contrast = contrast.negated()
     least, most = model.ranges[verdict.terms.metric[at]]
     ratio = model.comparisons.ratio[j, comparison]
-    possible = (least - ratio * most, most - ratio * least) if ratio else (least, most)
-    return Interval(*(np.clip(contrast, *possible) + 0.0).tolist())
+    if ratio:
+        possible = np.clip(contrast, least - ratio * most, most - ratio * least)
+    else:
+        possible = np.clip(contrast, least, most)
+    possible += 0.0  # This turns -0.0 into 0.0.
+    return Interval(*possible.tolist())
 
 
 def _from_leader(model: Model, verdict: Verdict, j: int, i: int) -> Interval:
@@ -126,6 +136,6 @@ def _check(model: Model, verdict: Verdict, j: int, i: int, place: int) -> Check:
     excess = verdict.bounds.gap[at] - verdict.terms.tolerance[at]
     least = excess - verdict.bounds.below[at]
     most = excess + verdict.bounds.above[at]
-    if "=" in limit.sense:
-        return Check(limit, value, met=bool(most <= 0), broken=bool(least > 0))
-    return Check(limit, value, met=bool(most < 0), broken=bool(least >= 0))
+    if limit.strict:
+        return Check(limit, value, met=bool(most < 0), broken=bool(least >= 0))
+    return Check(limit, value, met=bool(most <= 0), broken=bool(least > 0))

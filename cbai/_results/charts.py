@@ -13,7 +13,11 @@ from cbai._results.group import Group
 _MOST_LIMITS = 6
 _PADDING = 0.06  # on each side, as a share of what is drawn
 
-_Row = tuple[Arm, Check | None, Interval]
+
+class _Row(NamedTuple):
+    arm: Arm
+    check: Check | None
+    interval: Interval
 
 
 class Bar(NamedTuple):
@@ -31,27 +35,25 @@ class Chart(NamedTuple):
 
 def charts_of(group: Group, arms: Sequence[Arm]) -> list[Chart]:
     """The objective's difference from the reference, and then each limit, where there are data."""
-    rows: list[_Row] = [
-        (arm, None, arm.from_reference) for arm in arms if arm is not group.reference
-    ]
+    others = [arm for arm in arms if arm is not group.reference]
+    rows = [_Row(arm, None, arm.from_reference) for arm in others]
     charts = [_chart(None, rows)]
     for rule in group.rules[:_MOST_LIMITS]:
         # Under drift, averages over each arm's own periods do not compare with each other.
         shown = [group.focus] if rule.drifts else arms
-        rows = [
-            (arm, check, check.value)
-            for arm in shown
-            for check in arm.checks
-            if check.limit == rule.limit
-        ]
+        rows = []
+        for arm in shown:
+            for check in arm.checks:
+                if check.limit == rule.limit:
+                    rows.append(_Row(arm, check, check.value))
         charts.append(_chart(rule.limit, rows))
     return [chart for chart in charts if chart.bars]
 
 
 def _chart(limit: Limit | None, rows: list[_Row]) -> Chart:
-    rows = [(arm, check, interval) for arm, check, interval in rows if interval.is_known]
+    rows = [row for row in rows if row.interval.is_known]
     line = 0.0 if limit is None else limit.bound
-    ends = np.append([interval for _, _, interval in rows], line)
+    ends = np.append([row.interval for row in rows], line)
     ends = ends[np.isfinite(ends)]
     width = np.ptp(ends) or 1.0
 
@@ -59,8 +61,8 @@ def _chart(limit: Limit | None, rows: list[_Row]) -> Chart:
         share = ((value - ends.min()) / width + _PADDING) / (1 + 2 * _PADDING)
         return round(100 * float(np.clip(share, 0, 1)), 2)
 
-    bars = [
-        Bar(arm, check, Interval(*map(across, interval)), bool(np.isfinite(interval).all()))
-        for arm, check, interval in rows
-    ]
+    bars = []
+    for arm, check, interval in rows:
+        placed = Interval(across(interval.estimate), across(interval.low), across(interval.high))
+        bars.append(Bar(arm, check, placed, interval.is_bounded))
     return Chart(limit, across(line), bars)

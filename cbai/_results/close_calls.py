@@ -1,7 +1,7 @@
 """For an undecided covariate: what is in the way, and what would end it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from cbai._bounds.numerics.ascent import rough_counts
 from cbai._model.claims import NONE, Terms
 from cbai._model.model import Model
 from cbai._results.formats import round_up
-from cbai._results.verdict import Verdict, by_claim, cheapest_terms, leading
+from cbai._results.verdict import Intervals, Verdict, by_claim, cheapest_terms, leading
+
+_LEAST_FORECAST = 10  # samples
+_MOST_PAIRS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -48,36 +51,60 @@ class CloseCall:
     sample_next: tuple[tuple[Any, Any], ...]
 
 
+class _Plan(NamedTuple):
+    """The samples that one covariate still needs."""
+
+    pairs: np.ndarray
+    counts: np.ndarray
+
+
 def close_calls(model: Model, verdict: Verdict, means: np.ndarray) -> dict[Any, CloseCall]:
     """`means` holds the estimates, (M, K, metrics)."""
     undecided = np.flatnonzero(~verdict.certified).tolist()
     if not undecided:
         return {}
-    gap, below, _, precision, lacking = verdict.bounds
+    bounds = verdict.bounds
     with np.errstate(divide="ignore", invalid="ignore"):
         # In standard errors, which also ranks the claims whose bounds are still infinite.
-        score = np.nan_to_num(gap * np.sqrt(precision), nan=-np.inf)
-        # A radius shrinks with about the root of the precision.
-        hoped = precision * np.maximum((below / (gap + precision**-0.5)) ** 2 - 1, 0)
-    hoped = np.where((gap >= 0) & (hoped < lacking), hoped, lacking)
+        score = np.nan_to_num(bounds.gap * np.sqrt(bounds.precision), nan=-np.inf)
     strength = by_claim(verdict.terms, score, verdict.leaders)
-    more, pairs = _forecast(model, verdict, lacking)
-    hopeful, _ = _forecast(model, verdict, hoped)
+    more, main_pairs = _forecast(model, verdict, bounds.lacking)
+    hopeful, _ = _forecast(model, verdict, _lacking_if_wider(bounds))
     largest = _largest_tolerances(model, verdict, means)
     calls = {}
     for j in undecided:
-        unproved = ~verdict.proved[j]
-        weakest = unproved & (strength[j] == strength[j][unproved].min())
-        arm = int(weakest.any(axis=1).argmax())
-        likeliest = np.where(weakest[arm], np.maximum(score[j, arm], -1e300), -np.inf).argmax()
+        arm, comparison = _term_in_the_way(~verdict.proved[j], strength[j], score[j])
+        hopeful_samples = min(hopeful[j], more[j])
         calls[model.covariates[j]] = CloseCall(
-            question=_question(model, verdict, j, arm, int(likeliest)),
-            more_samples=round_up(max(more[j], 10)),
-            hopeful_samples=round_up(max(min(hopeful[j], more[j]), 10)),
+            question=_question(model, verdict, j, arm, comparison),
+            more_samples=round_up(max(more[j], _LEAST_FORECAST)),
+            hopeful_samples=round_up(max(hopeful_samples, _LEAST_FORECAST)),
             tolerance=_ending_tolerance(model, verdict, j, largest[j]),
-            sample_next=tuple(map(model.labels, pairs[j])),
+            sample_next=tuple(model.labels(pair) for pair in main_pairs[j]),
         )
     return calls
+
+
+def _lacking_if_wider(bounds: Intervals) -> np.ndarray:
+    """The precision that each term would lack, were its gap one standard error wider."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        wider_gap = bounds.gap + bounds.precision**-0.5
+        # A radius shrinks with about the root of the precision.
+        growth = (bounds.below / wider_gap) ** 2
+        lacking = bounds.precision * np.maximum(growth - 1, 0)
+    helps = (bounds.gap >= 0) & (lacking < bounds.lacking)
+    return np.where(helps, lacking, bounds.lacking)
+
+
+def _term_in_the_way(
+    unproved: np.ndarray, strength: np.ndarray, score: np.ndarray
+) -> tuple[int, int]:
+    """The arm and the comparison of the best term of one covariate's weakest claim."""
+    weakest = unproved & (strength == strength[unproved].min())
+    arm = int(weakest.any(axis=1).argmax())
+    finite_score = np.maximum(score[arm], -1e300)  # so that a term without an estimate can be best
+    comparison = np.where(weakest[arm], finite_score, -np.inf).argmax()
+    return arm, int(comparison)
 
 
 def _question(model: Model, verdict: Verdict, j: int, arm: int, comparison: int) -> str:
@@ -94,52 +121,72 @@ def _forecast(
     bounds = verdict.bounds._replace(lacking=lacking)
     chosen = cheapest_terms(verdict.terms, bounds, ~verdict.proved, verdict.leaders)
     terms = verdict.terms.select(chosen)
-    rows = np.nonzero(chosen)[0]
+    covariates = np.nonzero(chosen)[0]
     lacking = lacking[chosen]
-    stuck = ~np.isfinite(lacking)
+    stuck = ~np.isfinite(lacking)  # No number of samples is known to prove these.
     wanted = np.where(stuck, 0, lacking)
-    if model.paired:  # Pairing gives each sample more precision than the arms' variances imply.
-        apart = terms.weights**2 * verdict.variance[terms.pairs, terms.metric[:, None]]
-        implied = (apart / np.maximum(verdict.counts[terms.pairs], 1)).sum(axis=1)
-        wanted /= np.maximum(implied * bounds.precision[chosen], 1e-100)
-    # With features, sampling a covariate's own pairs can be cheaper than sampling the basis.
-    plans = [_cheapest(model, verdict, terms, rows, wanted, *model.geometry.loadings(terms))]
+    if model.paired:
+        wanted /= _gain_from_pairing(verdict, terms, bounds.precision[chosen])
+
+    points, loadings = model.geometry.loadings(terms)
+    plans = _cheapest(model, verdict, terms, wanted, points, loadings)
     if model.geometry.redundant:
-        plans.append(_cheapest(model, verdict, terms, rows, wanted, terms.pairs, terms.weights))
-    more = np.zeros(len(verdict.leaders))
-    main = []
-    edges = np.searchsorted(rows, np.arange(len(more) + 1))
-    for j, own in enumerate(map(slice, edges, edges[1:])):
-        pairs, counts = min((plan[j] for plan in plans), key=lambda plan: plan[1].sum())
-        more[j] = counts.sum()
-        order = np.argsort(-counts, kind="stable")
-        is_main = counts[order] > 0.1 * counts.max(initial=0)
-        pairs = pairs[order[is_main]]
+        # Sampling a covariate's own pairs can be cheaper than sampling the basis.
+        direct_plans = _cheapest(model, verdict, terms, wanted, terms.pairs, terms.weights)
+        for j, direct in enumerate(direct_plans):
+            if direct.counts.sum() < plans[j].counts.sum():
+                plans[j] = direct
+
+    more = np.zeros(len(plans))
+    main_pairs = []
+    starts = np.searchsorted(covariates, np.arange(len(plans) + 1))
+    for j, plan in enumerate(plans):
+        own = slice(starts[j], starts[j + 1])
         if stuck[own].any():
             more[j] = np.nan if np.isnan(lacking[own]).any() else np.inf
-            blocked = dict.fromkeys(terms.pairs[own][stuck[own]].ravel().tolist())
-            pairs = np.array([p for p in blocked if p in model.geometry.design], int)
-        main.append(pairs[:3])
-    return more, main
+            stuck_pairs = terms.pairs[own][stuck[own]]
+            distinct = dict.fromkeys(stuck_pairs.ravel().tolist())
+            pairs = np.array([pair for pair in distinct if pair in model.geometry.design], int)
+        else:
+            more[j] = plan.counts.sum()
+            pairs = _most_needed(plan)
+        main_pairs.append(pairs[:_MOST_PAIRS_NAMED])
+    return more, main_pairs
+
+
+def _gain_from_pairing(verdict: Verdict, terms: Terms, precision: np.ndarray) -> np.ndarray:
+    """By term: how many times as precise its estimate is as the arms' own variances imply."""
+    of_one_sample = terms.weights**2 * verdict.variance[terms.pairs, terms.metric[:, None]]
+    unpaired_variance = (of_one_sample / np.maximum(verdict.counts[terms.pairs], 1)).sum(axis=1)
+    return np.maximum(unpaired_variance * precision, 1e-100)
+
+
+def _most_needed(plan: _Plan) -> np.ndarray:
+    """The pairs with over a tenth of the largest count, the largest first."""
+    order = np.argsort(-plan.counts, kind="stable")
+    is_large = plan.counts[order] > 0.1 * plan.counts.max(initial=0)
+    return plan.pairs[order[is_large]]
 
 
 def _cheapest(
     model: Model,
     verdict: Verdict,
     terms: Terms,
-    rows: np.ndarray,
     wanted: np.ndarray,
     points: np.ndarray,
     loadings: np.ndarray,
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """By covariate, as if alone: pairs, and the cheapest counts that add the precision `wanted`."""
+) -> list[_Plan]:
+    """By covariate, as if alone: the cheapest samples at `points` to add the precision `wanted`."""
     chi = np.nan_to_num(loadings**2 * verdict.variance[points, terms.metric[:, None]])
-    keys, at = np.unique(rows[:, None] * model.n_pairs + points, return_inverse=True)
-    owners, pairs = np.divmod(keys, model.n_pairs)
-    counts = rough_counts(at.reshape(points.shape), chi * wanted[:, None], model.cost[pairs])
-    counts[(counts > 0) & ~np.isin(pairs, model.geometry.design)] = np.inf
-    edges = np.searchsorted(owners, np.arange(1, len(verdict.leaders)))
-    return list(zip(np.split(pairs, edges), np.split(counts, edges)))
+    # So that covariates share no samples, each gets a copy of every point that it uses.
+    covariates = terms.pairs[:, :1] // len(model.arms)
+    copies, copy_used = np.unique(covariates * model.n_pairs + points, return_inverse=True)
+    owners, pairs = np.divmod(copies, model.n_pairs)
+    counts = rough_counts(copy_used.reshape(points.shape), chi * wanted[:, None], model.cost[pairs])
+    outside_design = ~np.isin(pairs, model.geometry.design)
+    counts[(counts > 0) & outside_design] = np.inf
+    starts = np.searchsorted(owners, np.arange(1, len(verdict.leaders)))
+    return list(map(_Plan, np.split(pairs, starts), np.split(counts, starts)))
 
 
 def _largest_tolerances(model: Model, verdict: Verdict, means: np.ndarray) -> np.ndarray:
@@ -150,26 +197,35 @@ def _largest_tolerances(model: Model, verdict: Verdict, means: np.ndarray) -> np
     tolerance of a limit, where it would not lead.
     """
     terms = verdict.terms
-    metric = model.comparisons.metric
-    bound = model.comparisons.bound
-    informative = (verdict.counts > 0)[:, None] | (not model.geometry.tabular)
-    variance = np.where(informative, verdict.variance, np.nan).reshape(*model.shape, -1)
-    by_noise = np.fmax.reduce(variance, axis=1) ** 0.5
+    variance = verdict.variance
+    if model.geometry.tabular:  # Without features, a pair that has no samples says nothing.
+        variance = np.where(verdict.counts[:, None] > 0, variance, np.nan)
+    by_noise = np.fmax.reduce(variance.reshape(*model.shape, -1), axis=1) ** 0.5
+
     has_both_signs = (means < 0).any(axis=1) & (means > 0).any(axis=1)
-    amount = ~has_both_signs & np.isnan(model.sigma[0])
-    by_amount = np.where(amount, np.fmax.reduce(np.abs(means), axis=1) / 2, np.inf)
+    is_amount = ~has_both_signs & np.isnan(model.sigma[0])
+    largest_mean = np.fmax.reduce(np.abs(means), axis=1)
+    by_amount = np.where(is_amount, largest_mean / 2, np.inf)
+
     by_leaders = np.full(len(model.metrics), np.inf)
-    own = terms.used & leading(verdict.leaders, model.shape[1])
-    np.fmin.at(by_leaders, terms.metric[own], 2 * verdict.bounds.gap[own])
-    by_metric = np.minimum(np.minimum(by_noise, by_amount), by_leaders)
+    of_leaders = terms.used & leading(verdict.leaders, len(model.arms))
+    np.fmin.at(by_leaders, terms.metric[of_leaders], 2 * verdict.bounds.gap[of_leaders])
+
+    bound = model.comparisons.bound
     by_limit = np.where(bound == 0, np.inf, np.abs(bound) / 2)
-    return np.minimum(np.take_along_axis(by_metric, metric, axis=1), by_limit)
+
+    by_metric = np.minimum(np.minimum(by_noise, by_amount), by_leaders)
+    by_comparison = np.take_along_axis(by_metric, model.comparisons.metric, axis=1)
+    return np.minimum(by_comparison, by_limit)
 
 
 def _ending_tolerance(
     model: Model, verdict: Verdict, j: int, largest: np.ndarray
 ) -> dict[str, float]:
-    """Tolerances that would rule out every open rival. None lets an answer break a limit."""
+    """Tolerances that would rule out every open rival, or {} if there are none up to `largest`.
+
+    No tolerance excuses the leader from a limit, so it must be shown to meet them all.
+    """
     terms = verdict.terms
     leader = verdict.leaders[j]
     if leader != NONE and not verdict.proved[j, leader].all():
@@ -181,7 +237,8 @@ def _ending_tolerance(
         usable = np.flatnonzero((terms.claim[j, i] != NONE) & (amounts <= largest))
         if not len(usable):
             return {}
-        c = usable[(amounts[usable] / largest[usable]).argmin()]
-        metric = model.metrics[terms.metric[j, i, c]]
-        ending[metric] = max(ending.get(metric, 0.0), float(amounts[c]))
+        share_of_largest = amounts[usable] / largest[usable]
+        mildest = usable[share_of_largest.argmin()]
+        metric = model.metrics[terms.metric[j, i, mildest]]
+        ending[metric] = max(ending.get(metric, 0.0), float(amounts[mildest]))
     return ending

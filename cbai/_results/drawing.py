@@ -17,7 +17,9 @@ MOST_NAMED = 12
 def axes_or_new(ax: "Axes | None") -> "Axes":
     import matplotlib.pyplot as plt
 
-    return plt.subplots(layout="constrained")[1] if ax is None else ax
+    if ax is None:
+        _, ax = plt.subplots(layout="constrained")
+    return ax
 
 
 def as_label(label: Any, width: int = 50) -> str:

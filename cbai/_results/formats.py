@@ -26,6 +26,14 @@ class Interval(NamedTuple):
         return not math.isnan(self.estimate)
 
     @property
+    def is_bounded(self) -> bool:
+        return all(math.isfinite(value) for value in self)
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
     def excludes_zero(self) -> bool:
         return self.low > 0 or self.high < 0
 
@@ -38,23 +46,27 @@ def number(value: float, step: float, sign: str = "") -> str:
     if abs(value) <= 1e-9 * step:
         return "0"
     step = min(step, abs(value))
-    if not (step > 1e-9 and abs(value) < 1e15):
-        return f"{float(f'{value:.5g}'):{sign},.12g}"
-    decimals = max(-math.floor(math.log10(step)), 0)
-    return f"{value:{sign},.{decimals}f}"
+    if step > 1e-9 and abs(value) < 1e15:
+        decimals = max(-math.floor(math.log10(step)), 0)
+        return f"{value:{sign},.{decimals}f}"
+    rounded = float(f"{value:.5g}")
+    return f"{rounded:{sign},.12g}"
 
 
 def round_up(value: float) -> float:
     """To two significant digits."""
     if not math.isfinite(value) or value == 0:
         return float(value)
-    unit = 10.0 ** (math.floor(math.log10(max(value, 1e-150))) - 1)
-    return float(f"{math.ceil(value / unit) * unit:.2g}")
+    exponent = math.floor(math.log10(max(value, 1e-150)))
+    unit = 10.0 ** (exponent - 1)
+    rounded = math.ceil(value / unit) * unit
+    return float(f"{rounded:.2g}")
 
 
 def relative(share: float) -> str:
     percent = 100 * share
-    return f"{number(percent, abs(percent) / 9.9, '+')}% relative"
+    step = abs(percent) / 9.9  # about two significant digits
+    return f"{number(percent, step, '+')}% relative"
 
 
 class Units(NamedTuple):
@@ -79,19 +91,18 @@ class Units(NamedTuple):
         return f"{text} point" if text.lstrip("+-") == "1" else f"{text} points"
 
     def bounds(self, interval: Interval, change: bool = False) -> str:
-        _, low, high = interval
-        if low == high:
+        if interval.low == interval.high:
             return "exact"
-        if not high - low < math.inf:
+        if not math.isfinite(interval.width):
             return "no bounds yet"
         if change:
-            return f"{self._number(low, '+')} to {self._number(high, '+')}"
-        return f"{self.level(low)} to {self.level(high)}"
+            return f"{self._number(interval.low, '+')} to {self._number(interval.high, '+')}"
+        return f"{self.level(interval.low)} to {self.level(interval.high)}"
 
     def estimate(self, interval: Interval, change: bool = False) -> str:
-        if math.isnan(interval[0]):
+        if not interval.is_known:
             return "no data"
-        value = self.change(interval[0]) if change else self.level(interval[0])
+        value = self.change(interval.estimate) if change else self.level(interval.estimate)
         return f"{value} ({self.bounds(interval, change)})"
 
     def exactly(self) -> "Units":

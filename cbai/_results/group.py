@@ -17,7 +17,7 @@ from cbai._model.problem import SOLE_COVARIATE, Problem
 from cbai._results.arms import Arm, arms_of
 from cbai._results.close_calls import CloseCall
 from cbai._results.formats import Interval, Span, Units, round_up, span_of
-from cbai._results.reasons import Rulings, rule_on_arms
+from cbai._results.reasons import LIMIT_GROUNDS, Rulings, rule_on_arms
 from cbai._results.tables import Estimates
 from cbai._results.verdict import Verdict
 
@@ -148,9 +148,9 @@ class Groups:
         by_position = {arm.position: arm for arm in offered}
         leader = by_position.get(self.verdict.leaders[j])
         control = next((arm for arm in offered if arm.label == self.problem.control), None)
-        rivals = sorted((arm for arm in offered if arm is not leader), key=self._distance)
-        arms = sorted(offered, key=self._distance)
-        arms.sort(key=lambda arm: (arm is not leader, arm is not control))
+        closest_first = sorted(offered, key=self._distance)
+        rivals = [arm for arm in closest_first if arm is not leader]
+        arms = sorted(closest_first, key=lambda arm: (arm is not leader, arm is not control))
 
         forecast = self._forecast(covariate, offered)
         situation, subject = self._situation(j, leader, rivals, forecast)
@@ -197,10 +197,12 @@ class Groups:
     def _situation(
         self, j: int, leader: Arm | None, rivals: list[Arm], forecast: Forecast | None
     ) -> tuple[Situation, Arm | None]:
-        """With it comes the arm whose claim is in the way, if one is."""
+        """The situation, and its subject: the arm whose claim is in the way, if there is one."""
         if self.verdict.certified[j]:
-            return ("none feasible" if leader is None else "chosen"), None
-        if np.isnan(self.estimates.means[0, j, :, 0]).all():
+            if leader is None:
+                return "none feasible", None
+            return "chosen", None
+        if np.isnan(self.estimates.point_estimates[j, :, 0]).all():
             return "no data", None
         if leader is None:
             return "none seems feasible", None
@@ -214,7 +216,8 @@ class Groups:
         if ahead:
             return "limit in doubt", max(ahead, key=self._lead)
         closest = min(compared, key=lambda arm: abs(self._lead(arm)), default=None)
-        if closest and forecast and forecast.kind == "too close" and _is_tied(closest.from_leader):
+        has_no_end = forecast is not None and forecast.kind == "too close"
+        if closest and has_no_end and _is_tied(closest.from_leader):
             return "too close", closest
         return "race", closest
 
@@ -223,13 +226,15 @@ class Groups:
     ) -> tuple[Arm | None, float | None]:
         """The arm to take, and its worst case."""
         if self.verdict.certified[j]:
-            return leader, (self.problem.tolerance[self.problem.objective] if leader else None)
+            if leader is None:
+                return None, None
+            return leader, self.problem.tolerance[self.problem.objective]
         least, most = self.model.ranges[0]
         if self.shortfalls[j] < most - least:
             return leader, round_up(self.shortfalls[j])
         # An arm that no limit applies to has shown nothing, so of those only the control will do.
-        vouched = [arm for arm in arms if arm.checks or arm is control]
-        safe = [arm for arm in vouched if arm.is_feasible and arm.status == "open"]
+        candidates = [arm for arm in arms if arm.checks or arm is control]
+        safe = [arm for arm in candidates if arm.is_feasible and arm.status == "open"]
         return max(safe, key=self._score, default=None), None
 
     def _comparisons(
@@ -237,15 +242,18 @@ class Groups:
     ) -> tuple[Comparison, ...]:
         if leader is None:
             return ()
-        others = [] if control in (None, leader) else [control]
-        if subject not in (None, leader, control):
+        others = []
+        if control is not None and control is not leader:
+            others.append(control)
+        if subject is not None and subject is not leader and subject is not control:
             others.append(subject)
         if not others:
             # An arm that a limit rules out is no rival, however near it is on the objective.
-            others = [arm for arm in rivals if arm.ground not in ("breaks", "near", "limits")][:1]
+            contenders = [arm for arm in rivals if arm.ground not in LIMIT_GROUNDS]
+            others = contenders[:1]
         found = []
         for other in others:
-            if other is None or not other.from_leader.is_known:
+            if not other.from_leader.is_known:
                 continue
             if other is subject and self._lead(other) > 0:
                 found.append(self._compare(other, leader, other.from_leader))
@@ -279,20 +287,23 @@ class Groups:
         if call is None:
             return None
         so_far = sum(arm.n for arm in arms)
-        loosest = _MOST_SPREAD * (so_far + call.hopeful_samples) - so_far
+        hopeful_total = so_far + call.hopeful_samples
+        largest_credible = _MOST_SPREAD * hopeful_total - so_far
         kind: Literal["rough", "too close", "too early"] = "rough"
         time = None
         if math.isnan(call.more_samples):
             kind = "too early"
-        elif call.more_samples > min(loosest, _LARGEST_FORECAST):
+        elif call.more_samples > min(largest_credible, _LARGEST_FORECAST):
             kind = "too close"
         elif self.span.length and so_far:
             time = math.ceil(round_up(call.more_samples / so_far * self.span.length))
         return Forecast(kind, call.more_samples, call.hopeful_samples, time, call.sample_next)
 
     def _rule(self, j: int, limit: Limit, control: Arm | None, focus: Arm) -> Rule:
-        level = control.means[limit.metric].estimate if limit.ratio and control else math.nan
-        allowed = limit.bound + (limit.ratio - 1) * level
+        level = math.nan  # the control's, if the limit is set against it
+        if limit.ratio and control:
+            level = control.means[limit.metric].estimate
+        allowed = limit.bound + (limit.ratio - 1) * level  # as a difference from the control
         # Under drift the control has no one level for the limit to be a share of.
         steady = limit.metric not in self.verdict.drifting
         has_share = limit.bound != 0 and abs(level) > 0 and steady
@@ -301,7 +312,7 @@ class Groups:
             tolerance=self.problem.tolerance[limit.metric],
             relative=allowed / abs(level) if has_share else None,
             beyond_control=limit.sign * allowed < 0,
-            drifts=limit.ratio != 1 and limit.metric in self.verdict.drifting,
+            drifts=limit.ratio != 1 and not steady,
             latest=math.nan if limit.ratio else self._latest(j, focus, limit.metric),
         )
 
@@ -311,24 +322,26 @@ class Groups:
         if means is None or metric not in self.verdict.drifting or not self.span.names:
             return math.nan
         pair = j * len(self.model.arms) + arm.position
-        own = means[pair, self.model.metrics.index(metric)]
-        found = own[(np.array(self.verdict.periods) == self.span.names[-1]) & ~np.isnan(own)]
+        by_period = means[pair, self.model.metrics.index(metric)]
+        is_latest = np.array(self.verdict.periods) == self.span.names[-1]
+        found = by_period[is_latest & ~np.isnan(by_period)]
         return float(found[0]) if len(found) == 1 else math.nan
 
     def _units(self, metric: str, arms: list[Arm]) -> Units:
         """The last digit worth showing is a tenth of the narrowest interval."""
-        widths = [arm.means[metric].high - arm.means[metric].low for arm in arms]
+        widths = [arm.means[metric].width for arm in arms]
         narrowest = min((width for width in widths if 0 < width < math.inf), default=0)
         return Units(is_rate(self.model, metric), narrowest / 10)
 
 
 def _is_tied(difference: Interval) -> bool:
     """Whether it is within about a standard error of 0. An interval spans about six."""
-    return 6 * abs(difference.estimate) <= difference.high - difference.low < math.inf
+    return 6 * abs(difference.estimate) <= difference.width < math.inf
 
 
 def is_rate(model: Model, metric: str) -> bool:
-    return bool(model.ranges[model.metrics.index(metric)].tolist() == [0, 1])
+    low, high = model.ranges[model.metrics.index(metric)]
+    return bool(low == 0 and high == 1)
 
 
 def covariate_name(problem: Problem, covariate: Any) -> str | None:

@@ -58,4 +58,8 @@ class Path:
 
 
 def stack_path(notes: Sequence[dict[str, Any]]) -> Path:
-    return Path(**{name: np.array([note[name] for note in notes]) for name in notes[0]})
+    """A path from its moments, each of which maps the fields' names to their values then."""
+    fields = {}
+    for name in notes[0]:
+        fields[name] = np.array([note[name] for note in notes])
+    return Path(**fields)

@@ -41,22 +41,19 @@ def plot_allocation(source: Result | Bound, *, ax: "Axes | None" = None) -> "Axe
         amounts = source.weights
     n_covariates, n_arms = problem.shape
     if max(problem.shape) > MOST_NAMED:
-        ax.figure.colorbar(ax.imshow(amounts, aspect="auto", cmap="cividis"), ax=ax, label=unit)
+        image = ax.imshow(amounts, aspect="auto", cmap="cividis")
+        ax.figure.colorbar(image, ax=ax, label=unit)
         ax.set(xlabel="arm (position)", ylabel="covariate (position)")
         ax.locator_params(integer=True, min_n_ticks=1)
         return ax
     width = 0.8 / n_arms
     places = np.arange(n_covariates)
-    bars = [
-        ax.bar(
-            places + (i + 0.5) * width - 0.4,
-            amounts[:, i],
-            0.92 * width,
-            color=COLORS[i % len(COLORS)],
-            hatch="//" if i >= len(COLORS) else None,
-        )
-        for i in range(n_arms)
-    ]
+    bars = []
+    for i in range(n_arms):
+        centres = places + (i + 0.5) * width - 0.4
+        color = COLORS[i % len(COLORS)]
+        hatch = "//" if i >= len(COLORS) else None
+        bars.append(ax.bar(centres, amounts[:, i], 0.92 * width, color=color, hatch=hatch))
     ax.set_xticks(places, map(as_label, problem.covariates))
     ax.set(xlabel="covariate", ylabel=unit)
     add_legend(ax, bars, list(problem.arms), title="arm")
@@ -80,16 +77,13 @@ def plot_progress(result: Result, *, ax: "Axes | None" = None) -> "Axes":
         raise InputError("result has no path to plot; run identify with record=True")
     ax = axes_or_new(ax)
     covariates = result.problem.covariates
-    lines = [
-        ax.plot(
-            path.samples,
-            np.minimum(path.progress[:, j], _CEILING),
-            color=_COVARIATE_COLORS[j % len(_COVARIATE_COLORS)],
-            marker=MARKERS[j % len(MARKERS)],
-            markevery=[-1],
-        )[0]
-        for j in range(len(covariates))
-    ]
+    lines = []
+    for j in range(len(covariates)):
+        progress = np.minimum(path.progress[:, j], _CEILING)
+        color = _COVARIATE_COLORS[j % len(_COVARIATE_COLORS)]
+        marker = MARKERS[j % len(MARKERS)]
+        [line] = ax.plot(path.samples, progress, color=color, marker=marker, markevery=[-1])
+        lines.append(line)
     ax.locator_params("x", nbins=4, integer=True)
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.axhline(1, color="black", ls="--", lw=1)

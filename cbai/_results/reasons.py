@@ -1,6 +1,5 @@
 """Why each arm is in, out or open."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,9 @@ import numpy as np
 from cbai._model.claims import NONE
 from cbai._model.model import Model
 from cbai._results.verdict import Verdict, leading
+
+
+LIMIT_GROUNDS = ("breaks", "near", "limits")
 
 
 class Rulings(NamedTuple):
@@ -30,12 +32,15 @@ class Rulings(NamedTuple):
 def rule_on_arms(verdict: Verdict) -> Rulings:
     alone = verdict.proved_alone()
     outright = verdict.proved_outright()
-    strength = alone.astype(int) + outright
-    strength[..., 0] = 0
+    # The first limit that an arm breaks, or else the first that it is too near.
+    strength = np.select([outright, alone], [2, 1], 0)
+    strength[..., 0] = 0  # Comparison 0 is the objective, and comparison c is limit c - 1.
     limit = strength.argmax(axis=2) - 1
 
     is_leader = leading(verdict.leaders, alone.shape[1])[..., 0]
-    beaten = verdict.proved.all(axis=2) & ~is_leader & (not verdict.void)
+    beaten = verdict.proved.all(axis=2) & ~is_leader
+    if verdict.void:
+        beaten[:] = False
     lead = verdict.bounds.gap[..., 0]
     lead_adds_nothing = (verdict.leaders[:, None] == NONE) | ~(lead >= 0)
     is_behind = lead - verdict.terms.tolerance[..., 0] > verdict.bounds.below[..., 0]
@@ -50,19 +55,21 @@ def rule_on_arms(verdict: Verdict) -> Rulings:
     ground = np.select(list(first_that_holds.values()), list(first_that_holds), "joint")
 
     # To lose to a leader that may yet break a limit rules nothing out.
-    by_limit = np.isin(ground, ["breaks", "near", "limits"])
+    by_limit = np.isin(ground, LIMIT_GROUNDS)
     is_out = by_limit | (beaten & verdict.leader_is_feasible[:, None])
     is_best = is_leader & verdict.certified[:, None]
-    return Rulings(np.select([is_best, is_out], ["best", "out"], "open"), ground, limit)
+    status = np.select([is_best, is_out], ["best", "out"], "open")
+    return Rulings(status, ground, limit)
 
 
-def explain_arms(model: Model, verdict: Verdict, means: np.ndarray) -> Iterator[tuple[str, str]]:
-    """The status and the reason of each pair on offer. `means` is (M, K, metrics)."""
+def explain_arms(model: Model, verdict: Verdict, means: np.ndarray) -> tuple[list[str], list[str]]:
+    """The statuses and the reasons of the pairs on offer. `means` is (M, K, metrics)."""
     rulings = rule_on_arms(verdict)
-    statuses = rulings.status.tolist()
-    grounds = rulings.ground.tolist()
-    for j, i in np.argwhere(model.offered.reshape(model.shape)).tolist():
-        status = statuses[j][i]
+    offered = model.offered.reshape(model.shape)
+    statuses = rulings.status[offered].tolist()
+    grounds = rulings.ground[offered].tolist()
+    reasons = []
+    for (j, i), status, ground in zip(np.argwhere(offered).tolist(), statuses, grounds):
         if verdict.misfit:
             reason = "the linear model does not fit, so its estimates are void"
         elif verdict.withheld:
@@ -71,15 +78,16 @@ def explain_arms(model: Model, verdict: Verdict, means: np.ndarray) -> Iterator[
             reason = "no estimate yet"
         elif i == verdict.leaders[j]:
             reason = _explain_leader(model, verdict, j, status)
-        elif grounds[j][i]:
-            reason = _explain_ground(model, verdict, j, grounds[j][i], rulings.limit[j, i])
+        elif ground:
+            reason = _explain_ground(model, verdict, j, ground, rulings.limit[j, i])
             if status == "open":
                 reason += ", which may yet break a limit"
         elif verdict.leaders[j] != NONE and np.isnan(verdict.bounds.gap[j, i, 0]):
             reason = f"not yet sampled side by side with {model.arms[verdict.leaders[j]]}"
         else:
             reason = "not yet ruled out"
-        yield status, reason
+        reasons.append(reason)
+    return statuses, reasons
 
 
 def _explain_leader(model: Model, verdict: Verdict, j: int, status: str) -> str:

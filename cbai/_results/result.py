@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -146,6 +147,7 @@ def build_result(
     method: Method,
     name: str,
     delta: float,
+    *,
     capped: bool,
     budget: float,
     path: Path | Callable[[], Path | None] | None,
@@ -161,16 +163,17 @@ def build_result(
     if verdict.ranges is not None:
         model = model._replace(ranges=verdict.ranges)
     estimates = estimate(model, verdict, method, problem.control)
-    calls = {} if verdict.void else close_calls(model, verdict, estimates.means[0])
+    calls = {} if verdict.void else close_calls(model, verdict, estimates.point_estimates)
     shortfall = shortfalls(verdict)
     leaders = model.answers(verdict.leaders)
     certified = verdict.certified
+    best = dict(compress(leaders.items(), certified))
     return Result(
         problem=problem,
         method=name,
         delta=delta,
         guarantee=verdict.guarantee,
-        best={c: arm for (c, arm), sure in zip(leaders.items(), certified) if sure},
+        best=best,
         leaders=leaders,
         samples=int(verdict.counts.sum()),
         table=pair_table(model, verdict, estimates),

@@ -78,8 +78,10 @@ def _templates(as_page: bool) -> "jinja2.Environment":
     )
     templates.filters["name"] = in_page if as_page else formats.isolated
     templates.filters["plain"] = formats.isolated
-    helpers = (labelled_answer, formats.counted, formats.relative, charts.charts_of)
-    templates.globals.update({helper.__name__: helper for helper in helpers})
+    templates.globals["labelled_answer"] = labelled_answer
+    templates.globals["counted"] = formats.counted
+    templates.globals["relative"] = formats.relative
+    templates.globals["charts_of"] = charts.charts_of
     return templates
 
 
@@ -87,7 +89,7 @@ def _render(
     name: str, result: "Result", groups: Groups, most: int, title: str | None = None
 ) -> str:
     is_void = result.misfit or result.withheld
-    template = _templates(name.endswith(".html")).get_template(name)
+    template = _templates(as_page=name.endswith(".html")).get_template(name)
     return template.render(
         result=result,
         problem=result.problem,
@@ -115,9 +117,12 @@ def as_html(result: "Result", groups: Groups) -> str:
         else:
             style = "margin:.5em 0 .1em;font-weight:bold"
         lines.append(f'<p style="{style}">{as_text(line)}</p>')
-    edge = "#009e73" if result.certified else "#e69f00"
     if result.misfit or result.withheld:
-        edge = "#d55e00"
+        edge = "#d55e00"  # red
+    elif result.certified:
+        edge = "#009e73"  # green
+    else:
+        edge = "#e69f00"  # orange
     style = f"border-left:4px solid {edge};padding:.1em .8em;overflow-wrap:anywhere"
     return f'<div class="cbai-result {NO_MATHS}" style="{style}">{"".join(lines)}</div>'
 

@@ -17,12 +17,15 @@ from cbai._model.frames import pair_frame
 from cbai._model.model import Model
 from cbai._results.method import Method
 from cbai._results.reasons import explain_arms
-from cbai._results.verdict import Verdict
+from cbai._results.verdict import Intervals, Verdict
 
 # How many standard errors the arms' own averages may be from the differences, and still be shown.
 # Periods are expected to drift; between other rounds, what chance explains is let stand.
 _ERRORS_WITH_PERIODS = 0.1
 _ERRORS_WITHOUT = 3.0
+
+_ESTIMATE = 0  # on the first axis of an array of intervals
+_OBJECTIVE = 0  # among the metrics, and among the comparisons
 
 
 class Differences(NamedTuple):
@@ -38,6 +41,11 @@ class Estimates(NamedTuple):
     from_baseline: Differences  # from the control or, without one, the leader
     from_reference: Differences  # the same, unless the baseline would misrank the arms
 
+    @property
+    def point_estimates(self) -> np.ndarray:
+        """(M, K, metrics): the means without their bounds."""
+        return self.means[_ESTIMATE]
+
 
 def estimate(model: Model, verdict: Verdict, method: Method, control: Any) -> Estimates:
     baselines = verdict.leaders
@@ -45,42 +53,53 @@ def estimate(model: Model, verdict: Verdict, method: Method, control: Any) -> Es
         arm = model.arms.index(control)
         is_offered = model.offered.reshape(model.shape)[:, arm]
         baselines = np.where(is_offered, arm, baselines)
-    own, _ = _intervals(model, verdict, method)
-    from_baseline = Differences(baselines, *_intervals(model, verdict, method, baselines))
+    own = _own_averages(model, verdict, method)
+    from_baseline = _differences(model, verdict, method, baselines)
     references = _references(model, verdict, own, from_baseline)
     from_reference = from_baseline
     if (references != baselines).any():
-        from_reference = Differences(references, *_intervals(model, verdict, method, references))
+        from_reference = _differences(model, verdict, method, references)
     means = _side_by_side(model, verdict, own, from_reference)
     return Estimates(means, from_baseline, from_reference)
 
 
-def _intervals(
-    model: Model, verdict: Verdict, method: Method, minus: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's means or, given an arm for each covariate, its differences from that arm.
-
-    The intervals, (3, M, K, metrics), stay within what the ranges allow. Standard errors follow.
-    """
-    wanted = np.ones((*model.shape, len(model.metrics)), bool)
-    wanted &= model.offered.reshape(*model.shape, 1)
-    found = np.full((4, *wanted.shape), np.nan)
-    least, most = model.ranges.T
-    if minus is not None:
-        found[:, np.arange(len(minus)), minus] = 0
-        wanted &= _compared(model, minus)
-        most = most - least
-        least = -most
+def _own_averages(model: Model, verdict: Verdict, method: Method) -> np.ndarray:
+    """Intervals for the means of each pair on offer, within the metrics' ranges."""
+    shape = (*model.shape, len(model.metrics))
+    wanted = np.broadcast_to(model.offered.reshape(*model.shape, 1), shape)
     j, i, metric = np.nonzero(wanted)
-    first = j * len(model.arms)
-    terms = contrasts(metric, first + i, None if minus is None else first + minus[j])
-    bounds = method.bound(terms)
+    bounds = method.bound(contrasts(metric, j * len(model.arms) + i))
+    least, most = model.ranges[metric].T
+    intervals = np.full((3, *shape), np.nan)
+    intervals[:, wanted] = np.clip(_as_intervals(bounds, verdict), least, most)
+    return intervals
+
+
+def _differences(model: Model, verdict: Verdict, method: Method, minus: np.ndarray) -> Differences:
+    """From each covariate's arm in `minus`. No difference is wider than its metric's range."""
+    wanted = _compared(model, minus)
+    j, i, metric = np.nonzero(wanted)
+    first_pair = j * len(model.arms)
+    bounds = method.bound(contrasts(metric, first_pair + i, first_pair + minus[j]))
+    least, most = model.ranges[metric].T
+    widest = most - least
+
+    intervals = np.full((3, *wanted.shape), np.nan)
+    errors = np.full(wanted.shape, np.nan)
+    # An arm differs from itself by exactly 0.
+    covariates = np.arange(len(minus))
+    intervals[:, covariates, minus] = 0
+    errors[covariates, minus] = 0
+    intervals[:, wanted] = np.clip(_as_intervals(bounds, verdict), -widest, widest)
+    errors[wanted] = np.maximum(bounds.precision, 1e-300) ** -0.5
+    return Differences(minus, intervals, errors)
+
+
+def _as_intervals(bounds: Intervals, verdict: Verdict) -> np.ndarray:
     unknown = np.isnan(bounds.gap) | verdict.void
     low = np.where(unknown, -np.inf, bounds.gap - bounds.below)
     high = np.where(unknown, np.inf, bounds.gap + bounds.above)
-    found[:3, wanted] = np.clip([bounds.gap + 0.0, low, high], least[metric], most[metric])
-    found[3, wanted] = np.maximum(bounds.precision, 1e-300) ** -0.5
-    return found[:3], found[3]
+    return np.array([bounds.gap + 0.0, low, high])  # Adding 0.0 turns -0.0 into 0.0.
 
 
 def _compared(model: Model, minus: np.ndarray) -> np.ndarray:
@@ -92,9 +111,10 @@ def _compared(model: Model, minus: np.ndarray) -> np.ndarray:
 
 def _misranks(model: Model, verdict: Verdict, objective: np.ndarray) -> np.ndarray:
     """By covariate: whether these (M, K) values deny how an arm compares with the leader."""
-    lead = verdict.bounds.gap[..., 0] - verdict.terms.tolerance[..., 0]
-    scores = -model.comparisons.sign[0, 0] * objective
-    implied = np.take_along_axis(scores, verdict.leaders[:, None], axis=1) - scores
+    lead = verdict.bounds.gap[..., _OBJECTIVE] - verdict.terms.tolerance[..., _OBJECTIVE]
+    scores = -model.comparisons.sign[0, _OBJECTIVE] * objective  # Higher is better.
+    leaders_score = np.take_along_axis(scores, verdict.leaders[:, None], axis=1)
+    implied = leaders_score - scores
     opposed = implied * lead < 0
     missing = np.isnan(implied) & ~np.isnan(lead)
     return np.asarray((opposed | missing).any(axis=1))
@@ -108,12 +128,14 @@ def _references(
     It is the control, unless the few rounds that it ran in would misrank the leader; then it is
     the leader. Where that arm has no estimate, it is the most sampled one.
     """
-    misranks = _misranks(model, verdict, from_baseline.intervals[0, ..., 0])
+    misranks = _misranks(model, verdict, from_baseline.intervals[_ESTIMATE, ..., _OBJECTIVE])
     chosen = np.where(misranks, verdict.leaders, from_baseline.minus)
-    has_estimate = ~np.isnan(own[0, ..., 0])
+    has_estimate = ~np.isnan(own[_ESTIMATE, ..., _OBJECTIVE])
     usable = (chosen != NONE) & has_estimate[np.arange(len(chosen)), chosen]
-    sampled = model.offered + (verdict.counts + 1) * has_estimate.ravel()
-    return np.where(usable, chosen, sampled.reshape(model.shape).argmax(axis=1))
+    # An arm without an estimate comes last, but for those that are not on offer.
+    rank = np.where(has_estimate, verdict.counts.reshape(model.shape), -1)
+    rank = np.where(model.offered.reshape(model.shape), rank, -2)
+    return np.where(usable, chosen, rank.argmax(axis=1))
 
 
 def _side_by_side(
@@ -127,30 +149,41 @@ def _side_by_side(
     """
     comparisons = model.comparisons
     of_reference = own[:, np.arange(model.shape[0]), differences.minus, None]
-    adjusted = np.clip(of_reference + differences.intervals, *model.ranges.T)
-    allowed = differences.errors * (_ERRORS_WITH_PERIODS if verdict.periods else _ERRORS_WITHOUT)
-    misleads = (np.abs(adjusted[0] - own[0]) > allowed + 1e-9 * np.abs(own[0])).any(axis=1)
-    j, fixed = np.nonzero((comparisons.ratio == 0) & (comparisons.metric != 0))
-    misleads[j, comparisons.metric[j, fixed]] = False
-    misleads[:, 0] |= _misranks(model, verdict, own[0, ..., 0])
-    return np.where(misleads[:, None] & ~np.isnan(adjusted[0]), adjusted, own)
+    least, most = model.ranges.T
+    adjusted = np.clip(of_reference + differences.intervals, least, most)
+
+    # By covariate and metric: whether the own averages mislead.
+    errors_allowed = _ERRORS_WITH_PERIODS if verdict.periods else _ERRORS_WITHOUT
+    allowed = differences.errors * errors_allowed + 1e-9 * np.abs(own[_ESTIMATE])
+    apart = np.abs(adjusted[_ESTIMATE] - own[_ESTIMATE])
+    misleads = (apart > allowed).any(axis=1)
+    j, fixed_limit = np.nonzero((comparisons.ratio == 0) & (comparisons.metric != _OBJECTIVE))
+    misleads[j, comparisons.metric[j, fixed_limit]] = False
+    misleads[:, _OBJECTIVE] |= _misranks(model, verdict, own[_ESTIMATE, ..., _OBJECTIVE])
+
+    ran_beside_reference = ~np.isnan(adjusted[_ESTIMATE])
+    return np.where(misleads[:, None] & ran_beside_reference, adjusted, own)
 
 
 def pair_table(model: Model, verdict: Verdict, estimates: Estimates) -> pd.DataFrame:
     pairs = np.flatnonzero(model.offered)
-    statuses, reasons = zip(*explain_arms(model, verdict, estimates.means[0]))
+    statuses, reasons = explain_arms(model, verdict, estimates.point_estimates)
     columns: dict[str, Any] = {"n": verdict.counts[pairs], "status": statuses, "reason": reasons}
     means = estimates.means.reshape(3, model.n_pairs, -1)
     for m, metric in enumerate(model.metrics):
-        columns |= zip((metric, f"{metric}_low", f"{metric}_high"), means[:, pairs, m])
+        mean, low, high = means[:, pairs, m]
+        columns[metric] = mean
+        columns[f"{metric}_low"] = low
+        columns[f"{metric}_high"] = high
     return pair_frame(model, pairs, columns)
 
 
 def difference_table(model: Model, estimates: Estimates) -> pd.DataFrame:
     differences = estimates.from_baseline
     j, i, metric = np.nonzero(_compared(model, differences.minus))
-    columns: dict[str, Any] = {"metric": [model.metrics[m] for m in metric]}
-    columns |= zip(("difference", "low", "high"), differences.intervals[:, j, i, metric])
+    difference, low, high = differences.intervals[:, j, i, metric]
+    names = [model.metrics[m] for m in metric]
+    columns = {"metric": names, "difference": difference, "low": low, "high": high}
     return pair_frame(model, j * len(model.arms) + i, columns)
 
 
@@ -164,5 +197,6 @@ def shortfalls(verdict: Verdict) -> np.ndarray:
     behind = np.nan_to_num(behind, nan=np.inf, posinf=np.inf)
     behind = np.where(verdict.proved, np.minimum(behind, terms.tolerance), behind)
     out_by_limit = (verdict.proved_alone() & ~terms.lead).any(axis=2, keepdims=True)
-    worst = np.where(terms.used & terms.lead & ~out_by_limit, behind, 0).max(axis=(1, 2))
+    against_rivals = terms.used & terms.lead & ~out_by_limit
+    worst = np.where(against_rivals, behind, 0).max(axis=(1, 2))
     return np.where(verdict.leader_is_feasible, np.maximum(worst, 0), np.inf)

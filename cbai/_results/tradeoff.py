@@ -1,5 +1,6 @@
 """The plot of one covariate's arms: the objective against a constrained metric."""
 
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -64,8 +65,10 @@ def plot_tradeoff(
     j = 0 if covariate is None else position("covariate", covariate, problem.covariates)
     covariate = problem.covariates[j]
     constrained = list(dict.fromkeys(limit.metric for limit in model.limits[j]))
-    if metric is not None or constrained:
-        metric = constrained[0 if metric is None else position("metric", metric, constrained)]
+    if metric is not None:
+        position("metric", metric, constrained)
+    elif constrained:
+        metric = constrained[0]
     limits = [limit for limit in model.limits[j] if limit.metric == metric]
 
     ax = axes_or_new(ax)
@@ -77,10 +80,12 @@ def plot_tradeoff(
         _draw_instance(ax, source, j, limits)
         best = source.best[covariate]
         said = "no feasible arm" if best is None else isolated(best)
-        title = f"{isolated(covariate_name(problem, covariate) or 'Answer')}: {said}"
-    for axis, shown in ((ax.xaxis, metric), (ax.yaxis, problem.objective)):
-        if shown is not None and is_rate(model, shown):
-            axis.set_major_formatter(_in_percent)
+        name = covariate_name(problem, covariate) or "Answer"
+        title = f"{isolated(name)}: {said}"
+    if metric is not None and is_rate(model, metric):
+        ax.xaxis.set_major_formatter(_in_percent)
+    if is_rate(model, problem.objective):
+        ax.yaxis.set_major_formatter(_in_percent)
     better = "higher" if problem.minimize is None else "lower"
     ax.set_title(as_label(title))
     ax.set_ylabel(as_label(f"{problem.objective} ({better} is better)"))
@@ -96,47 +101,56 @@ def _exact(value: float) -> Interval:
 
 
 def _if_bounded(interval: Interval) -> Interval:
-    return interval if np.isfinite(interval).all() else _exact(interval.estimate)
+    return interval if interval.is_bounded else _exact(interval.estimate)
 
 
 def _draw_instance(ax: "Axes", instance: Instance, j: int, limits: list[Limit]) -> None:
     problem = instance.problem
     best = truth_of(instance).leaders()[j]
     means = instance.means[j]
-    across = means[:, problem.metrics.index(limits[0].metric) if limits else 0]
-    offered = np.flatnonzero(model_of(problem).offered.reshape(problem.shape)[j]).tolist()
-    points = [
-        _Point(i, _exact(across[i]), _exact(means[i, 0]), "best" if i == best else "open")
-        for i in offered
-    ]
-    names = [problem.arms[i] for i in offered]
-    control = across[problem.arms.index(problem.control)] if problem.control in names else np.nan
+    metric = limits[0].metric if limits else problem.objective
+    across = means[:, problem.metrics.index(metric)]
+    offered = model_of(problem).offered.reshape(problem.shape)[j]
+    points = []
+    names = []
+    for i in np.flatnonzero(offered).tolist():
+        status = "best" if i == best else "open"
+        points.append(_Point(i, _exact(across[i]), _exact(means[i, 0]), status))
+        names.append(problem.arms[i])
+    control = np.nan
+    if problem.control in names:
+        control = across[problem.arms.index(problem.control)]
     handles = _draw_arms(ax, points, names, limits, control)
-    named = [at for at, i in enumerate(offered) if i == best or len(offered) <= MOST_NAMED]
-    add_legend(ax, [handles[at] for at in named], [names[at] for at in named])
+    if len(points) > MOST_NAMED:  # Only the best arm is named.
+        is_best = [point.status == "best" for point in points]
+        handles = list(compress(handles, is_best))
+        names = list(compress(names, is_best))
+    add_legend(ax, handles, names)
 
 
 def _draw_result(ax: "Axes", group: Group, objective: str, limits: list[Limit]) -> None:
     control = np.nan
     if limits and group.control:
         control = group.control.means[limits[0].metric].estimate
-    limits = _on_one_footing(group, limits, control)
+    limits = _on_one_axis(group, limits, control)
     contenders = sorted(_contenders(group), key=lambda arm: arm.position)
     points = [_point(arm, objective, limits, control) for arm in contenders]
     labels = [f"{isolated(arm.label)} ({arm.status})" for arm in contenders]
     if len(group.arms) > MOST_NAMED:
-        # Their own colours would repeat, and lines right across the plot would hide them.
+        # Colour them afresh, since their own colours could repeat. A missing bound goes into the
+        # label, since so many dotted lines would hide the points.
         for at, point in enumerate(points):
-            if not np.isfinite([point.x, point.y]).all():
+            if not (point.x.is_bounded and point.y.is_bounded):
                 labels[at] += ", lacks a bound"
             points[at] = _Point(at, _if_bounded(point.x), _if_bounded(point.y), point.status)
     handles = _draw_arms(ax, points, [arm.label for arm in contenders], limits, control)
 
     drawn = {arm.position for arm in contenders}
-    rest = [_point(a, objective, limits, control) for a in group.arms if a.position not in drawn]
+    rest = [arm for arm in group.arms if arm.position not in drawn]
     title = None
     if rest and limits:
-        dots, in_view = _draw_in_frame(ax, rest)
+        other_points = [_point(arm, objective, limits, control) for arm in rest]
+        dots, in_view = _draw_in_frame(ax, other_points)
         handles.append(dots)
         labels.append(f"{counted(len(rest), 'more arm')}, {in_view:,} in view")
     elif rest:
@@ -147,13 +161,12 @@ def _draw_result(ax: "Axes", group: Group, objective: str, limits: list[Limit]) 
 def _contenders(group: Group) -> list[Arm]:
     """All arms if they are few. Otherwise those still open, up to a dozen, or else the closest.
 
-    An arm without bounds stays open however far behind it seems, so that does not make it one.
+    An arm without bounds stays open however far behind it seems, so it is left out if enough
+    others have bounds.
     """
     if len(group.arms) <= MOST_NAMED:
         return list(group.arms)
-    arms = [
-        arm for arm in group.arms if arm is group.leader or np.isfinite(arm.from_reference).all()
-    ]
+    arms = [arm for arm in group.arms if arm is group.leader or arm.from_reference.is_bounded]
     if len(arms) < _FEWEST_CONTENDERS:
         arms = list(group.arms)
     wanted = sum(arm.status != "out" or arm is group.control for arm in arms)
@@ -166,18 +179,21 @@ def _control_part(limit: Limit, control: float) -> float:
 
 def _placed(check: Check, control: float) -> Interval:
     """A check's value, moved to where the control's estimate puts its limit."""
-    return Interval(*(end + _control_part(check.limit, control) for end in check.value))
+    shift = _control_part(check.limit, control)
+    value = check.value
+    return Interval(value.estimate + shift, value.low + shift, value.high + shift)
 
 
-def _on_one_footing(group: Group, limits: list[Limit], control: float) -> list[Limit]:
+def _on_one_axis(group: Group, limits: list[Limit], control: float) -> list[Limit]:
     """The limits that one axis can show: all, unless they would put an arm in different places."""
-    checks = [[check for check in arm.checks if check.limit in limits] for arm in group.arms]
-    for own in checks:
-        known = [check for check in own if check.value.is_known]
-        places = [_placed(check, control).estimate for check in known]
-        widths = [check.value.high - check.value.low for check in known]
-        if known and np.ptp(places) > 0.1 * min(widths) + 1e-9 * abs(places[0]):
-            tightest = max(known, key=lambda check: check.excess).limit
+    for arm in group.arms:
+        checks = [check for check in arm.checks if check.limit in limits and check.value.is_known]
+        if not checks:
+            continue
+        places = [_placed(check, control).estimate for check in checks]
+        narrowest = min(check.value.width for check in checks)
+        if np.ptp(places) > 0.1 * narrowest + 1e-9 * abs(places[0]):
+            tightest = max(checks, key=lambda check: check.excess).limit
             return [limit for limit in limits if limit.ratio == tightest.ratio]
     return limits
 
@@ -187,7 +203,8 @@ def _point(arm: Arm, objective: str, limits: list[Limit], control: float) -> _Po
     y = arm.means[objective]
     if not arm.from_reference.is_known:  # It never ran beside the others.
         y = Interval(y.estimate, -np.inf, np.inf)
-    x = _exact(arm.means[limits[0].metric if limits else objective].estimate)
+    metric = limits[0].metric if limits else objective
+    x = _exact(arm.means[metric].estimate)
     checks = [check for check in arm.checks if check.limit in limits]
     if checks:
         deciding = min(checks, key=lambda check: (not check.broken, check.met, -check.excess))
@@ -217,11 +234,11 @@ def _draw_arm(ax: "Axes", point: _Point) -> Any:
     color = COLORS[style % len(COLORS)]
     marker = MARKERS[style % len(MARKERS)]
     if np.isfinite(x.estimate + y.estimate):
-        if np.isfinite(x).all():
+        if x.is_bounded:
             ax.plot([x.low, x.high], [y.estimate] * 2, color=color, lw=1, alpha=0.7)
         else:
             ax.axhline(y.estimate, color=color, lw=0.7, ls=":")
-        if np.isfinite(y).all():
+        if y.is_bounded:
             ax.plot([x.estimate] * 2, [y.low, y.high], color=color, lw=1, alpha=0.7)
         else:
             ax.axvline(x.estimate, color=color, lw=0.7, ls=":")
@@ -245,9 +262,12 @@ def _draw_in_frame(ax: "Axes", points: list[_Point]) -> tuple[Any, int]:
 
 
 def _draw_limits(ax: "Axes", limits: list[Limit], control: float) -> None:
-    lines = [(limit.bound + _control_part(limit, control), limit.sign) for limit in limits]
-    lines = [(at, sign) for at, sign in lines if np.isfinite(at)]
-    for at, _ in lines:
+    lines = []
+    for limit in limits:
+        at = limit.bound + _control_part(limit, control)
+        if not np.isfinite(at):  # The control has no estimate yet.
+            continue
+        lines.append((at, limit.sign))
         ax.plot([at, at], [0, 1], "k--", lw=1, transform=ax.get_xaxis_transform())
         ax.update_datalim([(at, 0)], updatey=False)
     ax.autoscale_view()

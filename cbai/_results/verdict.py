@@ -46,12 +46,14 @@ def cheapest_terms(
     That is the one whose precision must grow by the least factor. Where no growth would prove any,
     it is the leader's lead on the objective, if the claim has that term.
     """
+    _, n_arms, n_comparisons = among.shape
     last_resort = np.where(terms.lead, 1e200, 1e250)  # after every finite factor, the lead first
     with np.errstate(divide="ignore", invalid="ignore"):
-        share = np.fmin(bounds.lacking / bounds.precision, last_resort)
-    own = leading(leaders, share.shape[1])
-    least = np.where(among, share, np.inf).argmin(axis=2)
-    return among & (own | (np.arange(share.shape[2]) == least[..., None]))
+        growth = np.fmin(bounds.lacking / bounds.precision, last_resort)
+    cheapest = np.where(among, growth, np.inf).argmin(axis=2)
+    is_cheapest = np.arange(n_comparisons) == cheapest[..., None]
+    # Each of the leader's terms is a claim of its own.
+    return among & (leading(leaders, n_arms) | is_cheapest)
 
 
 class Verdict(NamedTuple):
@@ -81,13 +83,18 @@ class Verdict(NamedTuple):
 
     @property
     def certified(self) -> np.ndarray:
-        return np.asarray(self.proved.all(axis=(1, 2))) & (not self.void)
+        """By covariate: whether all its claims are proved."""
+        if self.void:
+            return np.zeros(len(self.leaders), bool)
+        return np.asarray(self.proved.all(axis=(1, 2)))
 
     @property
     def leader_is_feasible(self) -> np.ndarray:
         """By covariate: whether it has a leader that is shown to meet every limit."""
+        if self.void:
+            return np.zeros(len(self.leaders), bool)
         own_claims = self.proved[np.arange(len(self.leaders)), self.leaders]
-        return np.asarray(own_claims.all(axis=1) & (self.leaders != NONE) & (not self.void))
+        return np.asarray(own_claims.all(axis=1) & (self.leaders != NONE))
 
     def proved_alone(self) -> np.ndarray:
         """The terms that their own bound proves. A per-sample rule also adds up a claim's terms."""

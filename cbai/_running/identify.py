@@ -124,9 +124,16 @@ def identify(
         )
 
         def result(capped: bool) -> Result:
-            limits = (options.delta, capped, options.budget)
-            withheld = sampler.doubts + sampler.misread
-            return build_result(problem, runs, rule.name, *limits, runs.path(0), (), withheld)
+            return build_result(
+                problem,
+                runs,
+                rule.name,
+                options.delta,
+                capped=capped,
+                budget=options.budget,
+                path=runs.path(0),
+                withheld=sampler.doubts + sampler.misread,
+            )
 
         source = OneByOne(sampler, stream(seed, 0), executor, bar)
         return _finish(lambda: run(runs, source), result, sampler)

@@ -1,6 +1,6 @@
 import pytest
 
-from cbai._results.formats import Units, isolated, number, span_of
+from cbai._results.formats import Interval, Units, isolated, number, span_of
 
 
 @pytest.mark.parametrize(
@@ -20,10 +20,13 @@ def test_a_number_has_the_digits_that_count_and_never_rounds_to_zero(value, step
 
 
 def test_a_rate_is_a_percentage_and_its_differences_are_points():
-    rate, amount = Units(rate=True, step=0.002), Units(rate=False, step=0.002)
-    assert rate.estimate([0.1221, 0.1, 0.15]) == "12.2% (10.0% to 15.0%)"
-    assert rate.estimate([0.0123, 0.0001, 0.0244], change=True) == "+1.2 points (+0.01 to +2.4)"
-    assert amount.estimate([0.1221, 0.1, 0.15]) == "0.122 (0.100 to 0.150)"
+    rate = Units(rate=True, step=0.002)
+    amount = Units(rate=False, step=0.002)
+    level = Interval(0.1221, 0.1, 0.15)
+    difference = Interval(0.0123, 0.0001, 0.0244)
+    assert rate.estimate(level) == "12.2% (10.0% to 15.0%)"
+    assert rate.estimate(difference, change=True) == "+1.2 points (+0.01 to +2.4)"
+    assert amount.estimate(level) == "0.122 (0.100 to 0.150)"
 
 
 @pytest.mark.parametrize(
