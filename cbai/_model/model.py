@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbai._checks import InputError
-from cbai._model.claims import Comparisons
+from cbai._model.claims import NONE, Comparisons
 from cbai._model.geometry import Geometry
 from cbai._model.labelled import SOLE_COVARIATE
 from cbai._model.limits import Limit
@@ -17,6 +17,14 @@ class Samples(NamedTuple):
     pairs: np.ndarray
     values: np.ndarray  # (rows, metrics)
     items: np.ndarray | None = None  # if paired: equal for rows that share their randomness
+
+
+class BadValue(NamedTuple):
+    """A value that contradicts the problem: where it is, and what to say of it."""
+
+    row: int
+    metric: int
+    complaint: str
 
 
 class Model(NamedTuple):
@@ -61,38 +69,42 @@ class Model(NamedTuple):
 
     def answers(self, leaders: np.ndarray) -> dict[Any, Any]:
         """Label arm numbers; "no feasible arm" becomes None."""
-        return {c: self.arms[a] if a >= 0 else None for c, a in zip(self.covariates, leaders)}
+        arms = [None if leader == NONE else self.arms[leader] for leader in leaders]
+        return dict(zip(self.covariates, arms))
 
-    def out_of_range(self, values: np.ndarray) -> tuple[int, int, str] | None:
-        """The row and metric of the first value outside its range, and a complaint."""
+    def out_of_range(self, values: np.ndarray) -> BadValue | None:
+        """The first of the values, (rows, metrics), that is outside its range."""
         low, high = self.ranges.T
         rounding = 1e-12 * np.minimum(high - low, 1e60)
         outside = (values < low - rounding) | (values > high + rounding)
         if not outside.any():
             return None
         row, m = np.argwhere(outside)[0]
-        return row, m, f"{values[row, m]:g} is outside its range, {low[m]:g} to {high[m]:g}"
+        complaint = f"{values[row, m]:g} is outside its range, {low[m]:g} to {high[m]:g}"
+        return BadValue(row, m, complaint)
 
-    def varying(self, settled: np.ndarray, samples: Samples) -> tuple[int, int, str] | None:
-        """Likewise for the first value that varies although its sigma is 0.
+    def varying(self, settled: np.ndarray, samples: Samples) -> BadValue | None:
+        """The first value that varies although its sigma is 0.
 
         `settled` is (pairs, metrics), NaN until a value is seen; this fills it in.
         """
-        pairs, values, _ = samples
-        rows, m = np.nonzero((self.sigma[pairs] == 0) & ~np.isnan(values))
-        at = (pairs[rows], m)
-        seen = values[rows, m]
-        new = np.flatnonzero(np.isnan(settled[at]))[::-1]
-        settled[at[0][new], m[new]] = seen[new]
-        differs = np.abs(seen - settled[at]) > 1e-9 * np.abs(seen)
+        is_constant = self.sigma[samples.pairs] == 0
+        rows, metrics = np.nonzero(is_constant & ~np.isnan(samples.values))
+        pairs = samples.pairs[rows]
+        seen = samples.values[rows, metrics]
+        new = np.flatnonzero(np.isnan(settled[pairs, metrics]))
+        new = new[::-1]  # The first value of each is written last, so that it stays.
+        settled[pairs[new], metrics[new]] = seen[new]
+        expected = settled[pairs, metrics]
+        differs = np.abs(seen - expected) > 1e-9 * np.abs(seen)
         if not differs.any():
             return None
         k = differs.argmax()
         complaint = (
-            f"{seen[k]:.12g} differs from the {settled[at][k]:.12g} that {self.name(at[0][k])} had "
+            f"{seen[k]:.12g} differs from the {expected[k]:.12g} that {self.name(pairs[k])} had "
             "before, yet its sigma is 0; leave sigma out for a metric that varies"
         )
-        return rows[k], m[k], complaint
+        return BadValue(rows[k], metrics[k], complaint)
 
     def require_independent_terms(self, purpose: str) -> None:
         """Adding up the evidence of a claim's terms is valid only if their noises are separate.
@@ -101,13 +113,17 @@ class Model(NamedTuple):
         """
         if self.paired:
             raise InputError(f"{purpose} cannot take paired samples; method='rounds' can")
-        applies, metric, _, _, ratio, bound, tolerance, _ = self.comparisons
-        exists = np.asarray(applies.any(axis=1))
-        for c in range(1, metric.shape[1]):
-            shared = (metric[:, :c] == metric[:, [c]]) & exists[:, :c] & exists[:, [c]]
-            band = (ratio[:, :c] == ratio[:, [c]]) & (np.arange(c) > 0)
-            band &= bound[:, :c] + bound[:, [c]] >= 2 * tolerance[:, :c]
-            clash = (shared & ~band).any(axis=1)
+        comparisons = self.comparisons
+        metric = comparisons.metric
+        exists = np.asarray(comparisons.applies.any(axis=1))
+        for c in range(1, metric.shape[1]):  # Set each comparison against those before it.
+            same_metric = (metric[:, :c] == metric[:, [c]]) & exists[:, :c] & exists[:, [c]]
+            # Two limits with one ratio are a band's ends, and the lower bound is held negated.
+            is_band = comparisons.ratio[:, :c] == comparisons.ratio[:, [c]]
+            is_band[:, 0] = False  # the objective
+            width = comparisons.bound[:, :c] + comparisons.bound[:, [c]]
+            is_wide_band = is_band & (width >= 2 * comparisons.tolerance[:, :c])
+            clash = (same_metric & ~is_wide_band).any(axis=1)
             if clash.any():
                 raise InputError(
                     f"{purpose} cannot take {self.metrics[metric[clash.argmax(), c]]!r} both as "

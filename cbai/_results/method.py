@@ -1,12 +1,11 @@
 """What a method is: the one interface that `identify`, `simulate` and `Study` drive."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from cbai._model.claims import Terms
 from cbai._model.model import Samples
-from cbai._results.path import Path
 from cbai._results.verdict import Intervals, Verdict
 
 
@@ -24,9 +23,3 @@ class Method(Protocol):
 
     def bound(self, terms: Terms) -> Intervals:
         """Bounds on any other contrasts of the first run, for its tables."""
-
-    def path(self, run: int) -> Path | None:
-        """A run's history, if it is kept."""
-
-    def outcomes(self) -> dict[str, Any]:
-        """By run: `counts`, `stopped`, `leaders` and `informed`, and any columns of its own."""

@@ -36,7 +36,7 @@ class OneByOne:
 
     def __call__(self, plan: np.ndarray) -> Generator[Samples, None, None]:
         pair = int(plan.argmax())
-        job = (self.sampler.calls_of(pair), 1, self.rng)
+        job = (self.sampler.calls_of(pair), 1, self.rng)  # the arguments of `draw`
         [(_, drawn)] = in_order(self.executor, PairCalls.draw, [job])
         self.rng = drawn.rng
         yield self.sampler.accept(pair, drawn)
@@ -65,26 +65,12 @@ class InPieces:
         bar.update(int(state.rounds.counts().sum()))
 
     def __call__(self, plan: np.ndarray) -> Generator[Samples, None, None]:
-        rounds = self.state.rounds
         pieces = self._pieces(plan[0])
         self.missing = dict.fromkeys(pieces)
-        paired = rounds.model.paired
         self.save()
         self._show_open_arms()
-        # Paired arms share a stream. No pair takes over another's when arms are added.
-        covariates = np.arange(rounds.model.n_pairs) // len(rounds.model.arms)
-        number = len(rounds.ledger.rounds)
-        streams = covariates if paired else self.state.pair_ids
-        jobs = (
-            (
-                self.sampler.calls_of(pair),
-                n,
-                self.state.seed,
-                (number, int(streams[pair]), first),
-                paired,
-            )
-            for pair, first, n in pieces
-        )
+        round_number = len(self.state.rounds.ledger.rounds)
+        jobs = (self._job(round_number, piece) for piece in pieces)
         with closing(in_order(self.executor, PairCalls.draw_piece, jobs)) as results:
             for at, drawn in results:
                 pair, first, n = pieces[at]
@@ -93,6 +79,16 @@ class InPieces:
                 self.bar.update(n)
                 if time.monotonic() > self.saved_at + _SECONDS_BETWEEN_SAVES:
                     self.save()
+
+    def _job(self, round_number: int, piece: Piece) -> tuple[Any, ...]:
+        """The arguments of `PairCalls.draw_piece`."""
+        pair, first, n = piece
+        model = self.state.rounds.model
+        # A covariate's paired arms share a stream. Otherwise it goes by the pair's id, which stays
+        # the same when arms are added.
+        owner = pair // len(model.arms) if model.paired else self.state.pair_ids[pair]
+        key = (round_number, int(owner), first)
+        return self.sampler.calls_of(pair), n, self.state.seed, key, model.paired
 
     def _show_open_arms(self) -> None:
         if self.bar.disable:

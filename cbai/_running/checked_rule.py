@@ -5,13 +5,12 @@ wants to stop. While they leave a doubt, it takes more where they will settle it
 threshold holds whatever is sampled and whenever the run stops, so neither step weakens it.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cbai._model.claims import NONE, Terms
 from cbai._model.model import Samples
-from cbai._results.path import Path
 from cbai._results.verdict import Intervals, Verdict
 from cbai._rounds.diagnostics import sigma_in_doubt
 from cbai._rounds.misfit import Misfit, find_misfit, no_misfit_found
@@ -41,6 +40,11 @@ class Doubts(NamedTuple):
     misfit: Misfit | None
 
 
+class Conclusion(NamedTuple):
+    verdict: Verdict
+    in_doubt: np.ndarray  # by covariate: whether a doubt voids its bounds
+
+
 class CheckedRule:
     """One run, which is told its samples one by one."""
 
@@ -52,6 +56,7 @@ class CheckedRule:
         self._extra: list[int] = []  # pairs to sample before the rule chooses again
         self._samples = 0
         self._next_look = max(_FIRST_LOOK, 3 * len(self.model.geometry.design))
+        self._conclusion: Conclusion | None = None  # kept until the next sample
 
     def ask(self) -> np.ndarray:
         nothing = np.zeros((1, self.model.n_pairs), int)
@@ -65,11 +70,15 @@ class CheckedRule:
                 return nothing
             self._extra = self._extra_samples(doubts, stopping=status == STOPPED)
             self._next_look = max(self._next_look, int(self._samples * _GROWTH))
-        if self._extra and not self.rule.sample_instead(self._extra.pop()):
-            return nothing
+        if self._extra:
+            pair = self._extra.pop()
+            within_limits = self.rule.sample_instead(pair)
+            if not within_limits:
+                return nothing
         return self.rule.ask()
 
     def tell(self, samples: Samples) -> None:
+        self._conclusion = None
         self._held.append(samples)
         self._samples += 1
         if len(self._held) >= _MOST_HELD:
@@ -88,9 +97,11 @@ class CheckedRule:
         return self._totals[COUNT, :, 0].astype(int)
 
     def _extra_samples(self, doubts: Doubts, stopping: bool) -> list[int]:
-        """Until the rule wants to stop, only the test of fit gets any: a misfit may never end.
+        """The pairs to sample for the sake of the checks, each as often as it is listed.
 
-        Even its probes wait until the run has twice as many, so that a short run is the rule's own.
+        Doubts about σ wait until the rule wants to stop. Doubts about the fit cannot, since under a
+        wrong model it may never want to. But the probes wait until the run has twice as many
+        samples as they need, so that a short run is the rule's own.
         """
         wanted = doubts.about_fit
         if stopping or self._samples >= 2 * doubts.probes.sum():
@@ -110,7 +121,14 @@ class CheckedRule:
             probes = self._probes()
             misfit = self._misfit_among(self._counts >= FIRST_PROBE_SAMPLES)
             about_fit[self._suspects()] = FIRST_PROBE_SAMPLES
-        return Doubts(about_sigma, about_fit, probes, doubted_metrics, self._complaint(), misfit)
+        return Doubts(
+            about_sigma=about_sigma,
+            about_fit=about_fit,
+            probes=probes,
+            doubted_metrics=doubted_metrics,
+            wrong_sigma=self._complaint(),
+            misfit=misfit,
+        )
 
     def _doubts_about_sigma(self) -> tuple[np.ndarray, list[str]]:
         """The counts that the pairs should reach, and the metrics in doubt."""
@@ -135,9 +153,10 @@ class CheckedRule:
         if not wrong.any():
             return None
         m = int(wrong.argmax())
-        pair = int(spread.m2[:, m].argmax())
         if by_pair[:, m].any():
-            pair = int((spread.ratio * by_pair)[:, m].argmax())
+            pair = int((spread.ratio[:, m] * by_pair[:, m]).argmax())  # the widest of those
+        else:
+            pair = int(spread.m2[:, m].argmax())  # the one that adds most to the pool
         sd = np.sqrt(self._totals[M2, pair, m] / spread.df[pair, m])
         return (
             f"sigma is too small: at {model.name(pair)}, {model.metrics[m]} has a standard "
@@ -151,11 +170,13 @@ class CheckedRule:
         """A rule starves most pairs, so the test of fit needs samples of its own."""
         model = self.model
         leaders = self.rule.batch.leaders[0]
-        leading = (np.arange(len(leaders)) * len(model.arms) + leaders)[leaders != NONE]
-        pairs = np.union1d(first_probes(model), np.intersect1d(leading, model.geometry.design))
-        share = _PROBE_SHARE * model.spend(self._counts) / model.cost[pairs].sum()
+        covariates = np.flatnonzero(leaders != NONE)
+        leaders_pairs = covariates * len(model.arms) + leaders[covariates]
+        leaders_in_design = np.intersect1d(leaders_pairs, model.geometry.design)
+        pairs = np.union1d(first_probes(model), leaders_in_design)
+        affordable = _PROBE_SHARE * model.spend(self._counts) / model.cost[pairs].sum()
         wanted = np.zeros(model.n_pairs, int)
-        wanted[pairs] = max(FIRST_PROBE_SAMPLES, int(share))
+        wanted[pairs] = max(FIRST_PROBE_SAMPLES, int(affordable))
         return wanted
 
     def _misfit_among(self, marked: np.ndarray) -> Misfit | None:
@@ -167,7 +188,8 @@ class CheckedRule:
         own = moments[M2] / np.maximum(moments[COUNT] - 1, 1)
         rounding = 1e-9 * np.abs(moments[[LOW, HIGH]]).max(axis=(0, 1))
         least = np.maximum(rounding, 1e-6 * self.model.sigma.max(axis=0)) ** 2 + 1e-200
-        variance = np.maximum(np.maximum(self.model.sigma[seen] ** 2, own), least)
+        variance = np.maximum(self.model.sigma[seen] ** 2, own)
+        variance = np.maximum(variance, least)
         return find_misfit(self.model, seen, moments, variance)
 
     def _suspects(self) -> np.ndarray:
@@ -176,14 +198,17 @@ class CheckedRule:
         if suspicion is None:
             return np.empty(0, int)
         pairs = suspicion.worst_first
-        return pairs[self._counts[pairs] < FIRST_PROBE_SAMPLES][:_SUSPECTS_A_LOOK]
+        hardly_sampled = pairs[self._counts[pairs] < FIRST_PROBE_SAMPLES]
+        return hardly_sampled[:_SUSPECTS_A_LOOK]
 
-    def _withheld(self, doubts: Doubts, verdict: Verdict) -> np.ndarray:
-        """By covariate: whether a doubt voids its bounds."""
-        by_covariate = doubts.about_sigma.reshape(self.model.shape).any(axis=1)
-        if doubts.wrong_sigma or (by_covariate.any() and not self.model.geometry.tabular):
-            return np.ones_like(by_covariate)
-        return by_covariate | (verdict.certified & self._fit_in_doubt(doubts))
+    def _covariates_in_doubt(self, doubts: Doubts, verdict: Verdict) -> np.ndarray:
+        in_doubt = doubts.about_sigma.reshape(self.model.shape).any(axis=1)
+        # With features, every covariate's estimates rest on every pair.
+        if doubts.wrong_sigma or (in_doubt.any() and not self.model.geometry.tabular):
+            return np.ones_like(in_doubt)
+        if self._fit_in_doubt(doubts):
+            in_doubt |= verdict.certified
+        return in_doubt
 
     def _fit_in_doubt(self, doubts: Doubts) -> bool:
         unprobed = (doubts.probes > 0) & (self._counts < FIRST_PROBE_SAMPLES)
@@ -201,33 +226,36 @@ class CheckedRule:
             notes.append(no_misfit_found(self.model, int((self._counts > 0).sum())))
         return notes
 
-    def verdict(self) -> Verdict:
+    def _conclude(self) -> Conclusion:
+        """The rule's own verdict, less what the doubts take from it."""
+        if self._conclusion is not None:
+            return self._conclusion
         verdict = self.rule.verdict()
         doubts = self._look()
-        withheld = self._withheld(doubts, verdict)[:, None, None] & verdict.terms.used
-        return verdict._replace(
-            bounds=_without_evidence(verdict.bounds, withheld),
-            proved=verdict.proved & ~withheld,
+        in_doubt = self._covariates_in_doubt(doubts, verdict)
+        doubted_terms = in_doubt[:, None, None] & verdict.terms.used
+        verdict = verdict._replace(
+            bounds=_without_evidence(verdict.bounds, doubted_terms),
+            proved=verdict.proved & ~doubted_terms,
             notes=(*self._notes(doubts), *verdict.notes),
             misfit=doubts.misfit is not None and not doubts.wrong_sigma,
             withheld=(f"{doubts.wrong_sigma}.",) if doubts.wrong_sigma else (),
         )
+        self._conclusion = Conclusion(verdict, in_doubt)
+        return self._conclusion
+
+    def verdict(self) -> Verdict:
+        return self._conclude().verdict
 
     def bound(self, terms: Terms) -> Intervals:
-        withheld = self._withheld(self._look(), self.rule.verdict())
+        in_doubt = self._conclude().in_doubt
         covariates = terms.pairs[..., 0] // len(self.model.arms)
-        return _without_evidence(self.rule.bound(terms), withheld[covariates])
-
-    def path(self, run: int) -> Path | None:
-        return self.rule.path(run)
-
-    def outcomes(self) -> dict[str, Any]:
-        return self.rule.outcomes() | {"stopped": self.verdict().certified.all(keepdims=True)}
+        return _without_evidence(self.rule.bound(terms), in_doubt[covariates])
 
 
-def _without_evidence(bounds: Intervals, withheld: np.ndarray) -> Intervals:
+def _without_evidence(bounds: Intervals, doubted: np.ndarray) -> Intervals:
     return bounds._replace(
-        below=np.where(withheld, np.inf, bounds.below),
-        above=np.where(withheld, np.inf, bounds.above),
-        lacking=np.where(withheld, np.nan, bounds.lacking),
+        below=np.where(doubted, np.inf, bounds.below),
+        above=np.where(doubted, np.inf, bounds.above),
+        lacking=np.where(doubted, np.nan, bounds.lacking),
     )

@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
+import numpy as np
+
 from cbai._checks import InputError, Seed, as_path, require_type, root_seed, stream
 from cbai._model.problem import Problem, arguments_of, differences, model_of
 from cbai._results.result import Result, build_result
 from cbai._rounds.small_budget import warn_of_small_budget
 from cbai._rules.per_sample import PerSample
+from cbai._rules.rule import Rule
 from cbai._running.calls import InPieces, OneByOne
 from cbai._running.checked_rule import CheckedRule
 from cbai._running.loop import check_executor, progress_bar, run
@@ -100,8 +103,17 @@ def identify(
     model = model_of(problem)
     path = None if checkpoint is None else as_path(checkpoint)
     saved = read_study(path) if path is not None and path.exists() else None
-    budget = saved.rounds.budget if budget is None and saved is not None else budget
-    options = check_options(model, method, delta, threshold, max_samples, budget, record)
+    if budget is None and saved is not None:
+        budget = saved.rounds.budget
+    options = check_options(
+        model,
+        method,
+        delta,
+        threshold=threshold,
+        max_samples=max_samples,
+        budget=budget,
+        record=record,
+    )
     check_executor(executor)
     sampler = Sampler(model, sample, bool(vectorized))
     seed = root_seed(rng)
@@ -112,41 +124,48 @@ def identify(
     with progress_bar(progress, "samples") as bar:
         if rule is None:
             state = _new_or_resumed(problem, options, seed, saved)
-            calls = InPieces(sampler, state, executor, path, bar)
-            with calls.saving():
-                return _finish(
-                    lambda: run(state.rounds, calls),
-                    lambda capped: calls.current().result(capped),
-                    sampler,
-                )
-        runs = CheckedRule(
-            PerSample(rule, [stream(seed, 1)], options.cap, options.budget, options.record, False)
+            return _in_rounds(InPieces(sampler, state, executor, path, bar))
+        calls = OneByOne(sampler, stream(seed, 0), executor, bar)
+        return _by_rule(problem, rule, options, stream(seed, 1), calls)
+
+
+def _in_rounds(calls: InPieces) -> Result:
+    with calls.saving():
+        try:
+            run(calls.state.rounds, calls)
+            calls.sampler.finish()
+        except SamplerError as error:
+            error.result = calls.current().result(capped=False)
+            raise
+        return calls.current().result(capped=True)
+
+
+def _by_rule(
+    problem: Problem, rule: Rule, options: Options, rng: np.random.Generator, calls: OneByOne
+) -> Result:
+    """`rng` is for the rule's own choices."""
+    unchecked = PerSample(rule, [rng], options.cap, options.budget, options.record, ahead=False)
+    method = CheckedRule(unchecked)
+
+    def result(capped: bool) -> Result:
+        return build_result(
+            problem,
+            method,
+            rule.name,
+            options.delta,
+            capped=capped,
+            budget=options.budget,
+            path=unchecked.path(0),
+            withheld=calls.sampler.doubts + calls.sampler.misread,
         )
 
-        def result(capped: bool) -> Result:
-            return build_result(
-                problem,
-                runs,
-                rule.name,
-                options.delta,
-                capped=capped,
-                budget=options.budget,
-                path=runs.path(0),
-                withheld=sampler.doubts + sampler.misread,
-            )
-
-        source = OneByOne(sampler, stream(seed, 0), executor, bar)
-        return _finish(lambda: run(runs, source), result, sampler)
-
-
-def _finish(work: Callable[[], None], result: Callable[[bool], Result], sampler: Sampler) -> Result:
     try:
-        work()
-        sampler.finish()
+        run(method, calls)
+        calls.sampler.finish()
     except SamplerError as error:
-        error.result = result(False)
+        error.result = result(capped=False)
         raise
-    return result(True)
+    return result(capped=True)
 
 
 def _new_or_resumed(problem: Problem, options: Options, seed: int, saved: State | None) -> State:
@@ -167,4 +186,6 @@ def _new_or_resumed(problem: Problem, options: Options, seed: int, saved: State 
         raise InputError(f"checkpoint can give no answer. {' '.join(reasons)}")
     state.rounds.cap = options.cap
     state.rounds.budget = options.budget
-    return state._replace(seed=seed) if state.seed is None else state
+    if state.seed is None:
+        state = state._replace(seed=seed)
+    return state

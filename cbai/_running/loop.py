@@ -20,7 +20,10 @@ Source = Callable[[np.ndarray], Generator[Samples, None, None]]
 
 
 def run(method: Method, source: Source) -> None:
-    while (plan := method.ask()).any():
+    while True:
+        plan = method.ask()
+        if not plan.any():
+            return
         with closing(source(plan)) as pieces:
             for samples in pieces:
                 method.tell(samples)
@@ -53,22 +56,30 @@ def in_order(
     on_dask = type(executor).__module__.startswith("distributed.")
     waiting: deque[tuple[int, Future[Any]]] = deque()
 
-    def first() -> tuple[int, Any]:
-        result = waiting[0][1].result()
-        return waiting.popleft()[0], result
+    def oldest() -> tuple[int, Any]:
+        number, future = waiting[0]
+        result = future.result()
+        waiting.popleft()  # Only now, so that Ctrl-C during the wait does not lose the job.
+        return number, result
 
     try:
         for number, job in enumerate(jobs):
-            waiting.append((number, executor.submit(_once, uuid.uuid4().hex, work, *job)))
+            future = executor.submit(_once, uuid.uuid4().hex, work, *job)
+            waiting.append((number, future))
             if len(waiting) >= _IN_FLIGHT:
-                yield first()
+                yield oldest()
         while waiting:
-            yield first()
+            yield oldest()
     except (Exception, KeyboardInterrupt) as error:
-        failed = isinstance(error, Exception)
-        begun = [job for job in waiting if (on_dask and failed) or not job[1].cancel()]
+        interrupted = isinstance(error, KeyboardInterrupt)
+        if on_dask and not interrupted:
+            begun = list(waiting)
+        else:
+            begun = [(number, future) for number, future in waiting if not future.cancel()]
         for number, future in begun:
-            if (future.done() or failed) and future.exception() is None:
+            if interrupted and not future.done():
+                continue
+            if future.exception() is None:  # This waits for it to end.
                 yield number, future.result()
         raise
     finally:
@@ -81,5 +92,9 @@ def progress_bar(progress: bool | None, unit: str, total: int | None = None) -> 
     with warnings.catch_warnings(action="ignore"):  # It warns of a notebook without ipywidgets.
         from tqdm.auto import tqdm
 
-    hidden = (quiet() or None) if progress is None else not progress
+    hidden = None  # This leaves it to tqdm.
+    if progress is not None:
+        hidden = not progress
+    elif quiet():
+        hidden = True
     return tqdm(total=total, unit=f" {unit}", disable=hidden, delay=0 if progress else 3)

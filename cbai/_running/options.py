@@ -19,6 +19,7 @@ from cbai._rules.rule import RULES, Rule
 from cbai._rules.stopping import THRESHOLDS
 
 METHODS = ("rounds", *RULES)
+_RECORD_GROWTH = 1.02  # of the samples, from one recorded moment to the next
 
 
 class Options(NamedTuple):
@@ -33,6 +34,7 @@ def check_options(
     model: Model,
     method: str | Callable[..., int],
     delta: Any,
+    *,
     threshold: Any,
     max_samples: Any,
     budget: Any,
@@ -41,7 +43,9 @@ def check_options(
 ) -> Options:
     delta = error_rate(delta)
     budget = spending_limit(budget)
-    in_rounds = not callable(method) and position("method", method, METHODS) == 0
+    if not callable(method):
+        position("method", method, METHODS)
+    in_rounds = method == "rounds"
     if threshold is not None and not callable(threshold):
         position("threshold", threshold, THRESHOLDS)
     if in_rounds and threshold not in (None, "proven"):
@@ -50,7 +54,8 @@ def check_options(
         threshold = "proven"
     if max_samples is None:
         usual = max(1e6, 1e4 * len(model.geometry.basis), -2e4 * math.log(delta))
-        usual *= 10 if threshold == "proven" and not in_rounds else 1
+        if threshold == "proven" and not in_rounds:
+            usual *= 10
         affordable = budget / model.cost.min() if budget < np.inf else 0
         max_samples = int(min(max(usual, affordable), 1e15))
     cap = whole_number("max_samples", max_samples)
@@ -62,7 +67,9 @@ def _moments_to_record(record: Any, cap: int) -> np.ndarray | None:
     if record is None or record is False:
         return None
     if record is True:
-        return np.unique(np.ceil(1.02 ** np.arange(math.log(cap, 1.02) + 1)).astype(np.int64))
+        steps = np.arange(math.log(cap, _RECORD_GROWTH) + 1)
+        moments = np.ceil(_RECORD_GROWTH**steps)
+        return np.unique(moments.astype(np.int64))
     return np.unique(sample_counts("record", record))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from cbai._checks import InputError, stream
 from cbai._instances.truth import Truth
 from cbai._model.model import Model, Samples
-from cbai._results.method import Method
 from cbai._rounds.rounds import Rounds
 from cbai._rules.per_sample import PerSample
 from cbai._running.loop import run
@@ -48,59 +47,75 @@ class Replicator:
         model = self.truth.model
         rule, delta, cap, budget, record = self.options
         rngs = [stream(self.seed, number) for number in numbers]
-        method: Method
+        method: Rounds | PerSample
         if rule is None:
             risk = delta / model.comparisons.count_bounds()
-            method = Rounds(model, risk, len(rngs), cap, budget, record is not None)
+            method = Rounds(model, risk, len(rngs), cap, budget, record=record is not None)
         else:
             method = PerSample(rule, rngs, cap, budget, record, ahead=True)
-        run(
-            method,
-            partial(self._source, rngs, _PIECE if rule is None and not model.paired else None),
-        )
-        own = method.outcomes()
-        counts = own.pop("counts")
-        leaders = own.pop("leaders")
-        informed = own.pop("informed")
-        correct = self.truth.accepts(leaders) & informed.all(axis=1)
-        columns = {"samples": counts.sum(axis=1), "stopped": own.pop("stopped"), "correct": correct}
+        run(method, partial(self._source, rngs))
+
+        outcomes = method.outcomes()
+        counts = outcomes.pop("counts")
+        leaders = outcomes.pop("leaders")
+        informed = outcomes.pop("informed")
+        columns = {
+            "samples": counts.sum(axis=1),
+            "stopped": outcomes.pop("stopped"),
+            "correct": self.truth.accepts(leaders) & informed.all(axis=1),
+        }
+        columns.update(outcomes)  # What is left is the method's own.
         if budget < np.inf or (model.cost != 1).any():
-            own["spent"] = model.spend(counts)
+            columns["spent"] = model.spend(counts)
         if record is not None:
-            own["path"] = np.array([method.path(at) for at in range(len(rngs))])
-        return columns | own
+            columns["path"] = np.array([method.path(at) for at in range(len(rngs))])
+        return columns
 
     def _source(
-        self, rngs: list[np.random.Generator], most: int | None, plan: np.ndarray
+        self, rngs: list[np.random.Generator], plan: np.ndarray
     ) -> Generator[Samples, None, None]:
-        model = self.truth.model
+        if self.options.rule is not None or self.truth.model.paired:
+            yield self._draw(rngs, plan)
+            return
         while plan.any():
-            piece = plan if most is None else np.diff(plan.cumsum(axis=1).clip(max=most), prepend=0)
-            pairs = np.arange(piece.size).repeat(piece.ravel())
-            items = None
-            noise = self._noise(rngs, piece.sum(axis=1))
+            running_total = np.minimum(plan.cumsum(axis=1), _PIECE)
+            piece = np.diff(running_total, prepend=0)
             plan = plan - piece
-            if model.paired:
-                items = np.arange(len(pairs)) - (piece.cumsum() - piece.ravel())[pairs]
-                n_items = piece.reshape(-1, len(model.arms)).max(axis=1)
-                shared = self._noise(rngs, n_items.reshape(len(rngs), -1).sum(axis=1))
-                first = (n_items.cumsum() - n_items)[pairs // len(model.arms)]
-                noise = self.truth.blend(shared[first + items], noise)
-            values = self.truth.values(pairs % model.n_pairs, noise, gaussian=self.noise is None)
-            outside = None if self.noise is None else model.out_of_range(values)
+            yield self._draw(rngs, piece)
+
+    def _draw(self, rngs: list[np.random.Generator], counts: np.ndarray) -> Samples:
+        """`counts` is (runs, pairs)."""
+        model = self.truth.model
+        pairs = np.arange(counts.size).repeat(counts.ravel())
+        noise = self._noise(rngs, counts.sum(axis=1))
+        items = None
+        if model.paired:  # The k-th samples of a covariate's arms are on its k-th item.
+            first_sample = counts.cumsum() - counts.ravel()
+            items = np.arange(len(pairs)) - first_sample[pairs]
+            n_items = counts.reshape(-1, len(model.arms)).max(axis=1)  # by run and covariate
+            items_noise = self._noise(rngs, n_items.reshape(len(rngs), -1).sum(axis=1))
+            first_item = n_items.cumsum() - n_items
+            shared = items_noise[first_item[pairs // len(model.arms)] + items]
+            noise = self.truth.blend(shared, noise)
+        values = self.truth.values(pairs % model.n_pairs, noise, gaussian=self.noise is None)
+        if self.noise is not None:
+            outside = model.out_of_range(values)
             if outside:
-                raise InputError(f"noise: {model.metrics[outside[1]]}'s {outside[2]}")
-            yield Samples(pairs, values, items)
+                raise InputError(f"noise: {model.metrics[outside.metric]}'s {outside.complaint}")
+        return Samples(pairs, values, items)
 
     def _noise(self, rngs: list[np.random.Generator], sizes: np.ndarray) -> np.ndarray:
         """Standardised noise for each metric, or a uniform number to pick a row with."""
         resampled = self.truth.pool is not None
-        noise = np.empty((sizes.sum(), 1 if resampled else len(self.truth.model.metrics)))
+        width = 1 if resampled else len(self.truth.model.metrics)
+        noise = np.empty((sizes.sum(), width))
         stops = sizes.cumsum()
         for at in np.flatnonzero(sizes).tolist():
             own = noise[stops[at] - sizes[at] : stops[at]]
-            if self.noise is None:
-                (rngs[at].random if resampled else rngs[at].standard_normal)(out=own)
+            if resampled:
+                rngs[at].random(out=own)
+            elif self.noise is None:
+                rngs[at].standard_normal(out=own)
             else:
                 drawn = self.noise.rvs(size=own.shape, random_state=rngs[at])
                 own[:] = (drawn - self.noise_mean) / self.noise_sd

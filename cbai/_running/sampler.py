@@ -11,6 +11,8 @@ from cbai._model.model import Model, Samples
 from cbai._model.percentages import has_percentages, misread_by_samples
 from cbai._results.result import Result
 
+_NUMBER_KINDS = "biufO"  # of NumPy's: booleans, integers, floats, and objects such as Decimal
+_MOST_KEPT = 256  # of a pair's first samples, to see whether they come again
 _SEEDS_ITSELF = (
     "sample() never uses the rng that it is given, and returns the same values every time. If it "
     "seeds itself, each arm has had one run, not many, and the answer cannot be trusted: draw from "
@@ -51,25 +53,27 @@ class PairCalls(NamedTuple):
 
     function: Callable[..., Any]
     vectorized: bool
-    labels: tuple[Any, Any]
+    arm: Any
+    covariate: Any
     metrics: tuple[str, ...]
-    needed: list[bool]
+    needed: list[bool]  # by metric
 
     @property
     def name(self) -> str:
-        return "sample() for arm {!r}, covariate {!r}".format(*self.labels)
+        return f"sample() for arm {self.arm!r}, covariate {self.covariate!r}"
 
     def draw(self, n: int, rng: np.random.Generator) -> Drawn:
         values = np.full((n, len(self.metrics)), np.nan)
         before = _position(rng)
-        arguments = (*self.labels, n, rng) if self.vectorized else (*self.labels, rng)
-        for rows in [slice(None)] if self.vectorized else range(n):
-            try:
-                returned = self.function(*arguments)
-            except Exception as error:
-                raise SamplerError(f"{self.name} raised {type(error).__name__}: {error}") from error
+        if self.vectorized:
+            returned = self._call(n, rng)
             for m in range(len(self.metrics)):
-                values[rows, m] = self._value(returned, m, n)
+                values[:, m] = self._value(returned, m, n)
+        else:
+            for row in range(n):
+                returned = self._call(rng)
+                for m in range(len(self.metrics)):
+                    values[row, m] = self._value(returned, m, n)
         bad = (np.abs(values) > LARGEST_VALUE) | (np.isnan(values) & self.needed)
         if bad.any():
             row, m = np.argwhere(bad)[0]
@@ -83,10 +87,19 @@ class PairCalls(NamedTuple):
         """From the stream that `key` names. Paired calls get one each, to stay in step."""
         if not paired or self.vectorized:
             return self.draw(n, stream(seed, *key))
-        values, used, rngs = zip(
-            *(self.draw(1, stream(seed, *key[:2], key[2] + k)) for k in range(n))
-        )
-        return Drawn(np.concatenate(values), any(used), rngs[-1])
+        round_number, covariate, first = key
+        draws = []
+        for item in range(first, first + n):
+            draws.append(self.draw(1, stream(seed, round_number, covariate, item)))
+        values = np.concatenate([drawn.values for drawn in draws])
+        used_rng = any(drawn.used_rng for drawn in draws)
+        return Drawn(values, used_rng, draws[-1].rng)
+
+    def _call(self, *arguments: Any) -> Any:
+        try:
+            return self.function(self.arm, self.covariate, *arguments)
+        except Exception as error:
+            raise SamplerError(f"{self.name} raised {type(error).__name__}: {error}") from error
 
     def _value(self, returned: Any, m: int, n: int) -> Any:
         metric = self.metrics[m]
@@ -105,10 +118,11 @@ class PairCalls(NamedTuple):
             ) from None
         if isinstance(value, float) and not self.vectorized:
             return value
+        shape = (n,) if self.vectorized else ()
         try:
-            array = np.asarray(value)
-            if array.shape == ((n,) if self.vectorized else ()) and array.dtype.kind in "biufO":
-                return np.ma.filled(np.asanyarray(value).astype(float), np.nan)
+            array = np.asanyarray(value)
+            if array.shape == shape and array.dtype.kind in _NUMBER_KINDS:
+                return np.ma.filled(array.astype(float), np.nan)
         except OverflowError:
             return np.inf
         except (TypeError, ValueError):
@@ -128,12 +142,13 @@ class Sampler:
         self.model = model
         self.function = function
         self.vectorized = vectorized
-        self.settled = np.full(model.sigma.shape, np.nan)
-        self._bounded = np.isfinite(model.ranges).any()
-        self._constant = (model.sigma == 0).any()
-        self._first: dict[int, np.ndarray] = {}
-        self._repeats = 0
-        self._lively = not model.sigma.any()
+        self.settled = np.full(model.sigma.shape, np.nan)  # as for `Model.varying`
+        self._has_ranges = np.isfinite(model.ranges).any()
+        self._has_constants = (model.sigma == 0).any()
+        # These three watch for a function that seeds itself, in the calls that leave `rng` unused.
+        self._first_values: dict[int, np.ndarray] = {}  # by pair
+        self._repeats = 0  # the samples after each pair's first
+        self._may_only_repeat = bool(model.sigma.any())  # until it uses rng, or a value changes
         self.doubts: tuple[str, ...] = ()  # why the samples so far can give no answer, ever
         self.misread: tuple[str, ...] = ()  # why they can give none under these limits
         # Σ 1, Σ x and Σ x², by pair and metric. Kept only to check a limit with a percentage.
@@ -144,7 +159,8 @@ class Sampler:
     def calls_of(self, pair: int) -> PairCalls:
         model = self.model
         needed = model.measured[pair].tolist()
-        return PairCalls(self.function, self.vectorized, model.labels(pair), model.metrics, needed)
+        arm, covariate = model.labels(pair)
+        return PairCalls(self.function, self.vectorized, arm, covariate, model.metrics, needed)
 
     def accept(self, pair: int, drawn: Drawn, first: int | None = None) -> Samples:
         """Checked samples, numbered from `first`."""
@@ -152,13 +168,17 @@ class Sampler:
         n = len(drawn.values)
         items = None if first is None else first + np.arange(n)
         samples = Samples(np.full(n, pair), drawn.values, items)
-        fault = model.out_of_range(drawn.values) if self._bounded else None
-        fault = fault or (model.varying(self.settled, samples) if self._constant else None)
-        if fault:
+        bad = None
+        if self._has_ranges:
+            bad = model.out_of_range(drawn.values)
+        if self._has_constants and not bad:
+            bad = model.varying(self.settled, samples)
+        if bad:
             name = self.calls_of(pair).name
-            raise SamplerError(f"{name} returned a bad {model.metrics[fault[1]]!r}: {fault[2]}")
+            metric = model.metrics[bad.metric]
+            raise SamplerError(f"{name} returned a bad {metric!r}: {bad.complaint}")
         if drawn.used_rng:
-            self._lively = True
+            self._may_only_repeat = False
         else:
             self._compare_with_first(pair, np.nan_to_num(drawn.values))
         if self._sums is not None:
@@ -187,22 +207,15 @@ class Sampler:
             raise SamplerError(complaint)
 
     def _refuse_if_it_only_repeats(self) -> None:
-        if not self._lively and 0 < len(self._first) <= self._repeats:
+        if self._may_only_repeat and 0 < len(self._first_values) <= self._repeats:
             self.doubts = (_SEEDS_ITSELF,)
             raise SamplerError(_SEEDS_ITSELF)
 
     def _compare_with_first(self, pair: int, values: np.ndarray) -> None:
-        again = pair in self._first
-        first = self._first.setdefault(pair, values[:256])
-        self._lively |= bool((values != first[0]).any())
-        self._repeats += len(values) - (not again)
-        if again:
-            old = first[: len(values)]
-            new = values[: len(first)]
-            # Round numbers can agree by chance, so it takes more of them.
-            changes = (np.diff(old, axis=0) != 0).sum(axis=0)
-            detailed = np.array([len(set(x[x != x.round(4)])) >= 4 for x in old.T])
-            if ((detailed | (changes >= 24)) & (old == new).all(axis=0)).any():
+        """Look for signs that the function seeds itself, in values that did not use `rng`."""
+        if pair in self._first_values:
+            self._repeats += len(values)
+            if _is_same_series(self._first_values[pair], values):
                 complaint = (
                     f"{self.calls_of(pair).name} returned the same series twice and never used the "
                     "rng that it is given. It seems to seed itself: draw from rng instead, and "
@@ -210,7 +223,28 @@ class Sampler:
                 )
                 self.doubts = (complaint,)
                 raise SamplerError(complaint)
+        else:
+            self._repeats += len(values) - 1
+            self._first_values[pair] = values[:_MOST_KEPT]
+        first_sample = self._first_values[pair][0]
+        if (values != first_sample).any():
+            self._may_only_repeat = False
         # A few whole numbers repeat by chance; those wait for the end of the run.
         noisy = self.model.measured[pair] & (self.model.sigma[pair] != 0)
-        if self._repeats >= 3 * len(self.model.geometry.basis) and (first[0, noisy] % 1).all():
+        all_fractional = (first_sample[noisy] % 1 != 0).all()
+        if all_fractional and self._repeats >= 3 * len(self.model.geometry.basis):
             self._refuse_if_it_only_repeats()
+
+
+def _is_same_series(old: np.ndarray, new: np.ndarray) -> bool:
+    """Whether some metric's values begin alike in both, and are too varied for that to be chance."""
+    length = min(len(old), len(new))
+    for before, now in zip(old[:length].T, new[:length].T):
+        if (before != now).any():
+            continue
+        # Round numbers can agree by chance, so it takes more of them.
+        unrounded = set(before[before != before.round(4)])
+        changes = np.count_nonzero(np.diff(before))
+        if len(unrounded) >= 4 or changes >= 24:
+            return True
+    return False

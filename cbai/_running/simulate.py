@@ -1,5 +1,6 @@
 """Many replications of a method on an instance."""
 
+import math
 import multiprocessing
 import time
 import warnings
@@ -65,7 +66,15 @@ def simulate(
     4000.0 True
     """
     truth = truth_of(instance)
-    options = check_options(truth.model, method, delta, threshold, max_samples, budget, record)
+    options = check_options(
+        truth.model,
+        method,
+        delta,
+        threshold=threshold,
+        max_samples=max_samples,
+        budget=budget,
+        record=record,
+    )
     replicator = Replicator(truth, options, noise, root_seed(rng))
     return _replicate(replicator, replications, executor, progress)
 
@@ -102,7 +111,16 @@ def pci_curve(
     """
     truth = truth_of(instance)
     counts = sample_counts("budgets", budgets)
-    options = check_options(truth.model, method, 0.1, threshold, counts.max(), None, counts, False)
+    options = check_options(
+        truth.model,
+        method,
+        delta=0.1,
+        threshold=threshold,
+        max_samples=counts.max(),
+        budget=None,
+        record=counts,
+        stopping=False,
+    )
     if options.rule is None:  # A round cut short would differ from the one that a longer run takes.
         options = options._replace(cap=2 * options.cap)
     replicator = Replicator(truth, options, noise, root_seed(rng))
@@ -121,10 +139,10 @@ def pci_curve(
         at = path.samples.searchsorted(counts, "right") - 1
         leaders.append(path.leaders[at])
         informed.append(path.informed[at].all(axis=1))
-    pci = (truth.accepts(np.array(leaders)) & informed).mean(axis=0)
-    return pd.DataFrame(
-        {"budget": counts, "pci": pci, "se": np.sqrt(pci * (1 - pci) / len(leaders))}
-    )
+    correct = truth.accepts(np.array(leaders)) & informed
+    pci = correct.mean(axis=0)
+    se = np.sqrt(pci * (1 - pci) / len(correct))
+    return pd.DataFrame({"budget": counts, "pci": pci, "se": se})
 
 
 def _replicate(
@@ -133,7 +151,7 @@ def _replicate(
     executor: Executor | None,
     progress: bool | None,
 ) -> pd.DataFrame:
-    """The user's own code may keep state or resist pickling, so by default it stays here."""
+    """The user's code may keep state or resist pickling, so by default it runs in this process."""
     numbers = range(whole_number("replications", replications, most=10_000_000))
     check_executor(executor)
     rule = replicator.options.rule
@@ -141,19 +159,25 @@ def _replicate(
     if executor is None and not own_code:
         batches = _on_every_core(replicator, numbers)
     else:
-        jobs = ((replicator, batch) for batch in _batches(replicator, numbers, 16))
+        jobs = ((replicator, batch) for batch in _batches(replicator, numbers, at_least=16))
         batches = (columns for _, columns in in_order(executor, Replicator.batch, jobs))
     done = []
     with progress_bar(progress, "runs", len(numbers)) as bar, closing(batches):
         for batch in batches:
             done.append(batch)
             bar.update(len(batch["samples"]))
-    return pd.DataFrame({name: np.concatenate([own[name] for own in done]) for name in done[0]})
+    table = {}
+    for name in done[0]:
+        table[name] = np.concatenate([batch[name] for batch in done])
+    return pd.DataFrame(table)
 
 
 def _batches(replicator: Replicator, numbers: range, at_least: int = 1) -> Iterator[range]:
-    size = max(min(replicator.batch_size, -(-len(numbers) // at_least)), 1)
-    return (numbers[at : at + size] for at in range(0, len(numbers), size))
+    """`numbers` in batches: about `at_least` of them, or more if they would be too large."""
+    even_share = max(math.ceil(len(numbers) / at_least), 1)
+    size = min(replicator.batch_size, even_share)
+    for start in range(0, len(numbers), size):
+        yield numbers[start : start + size]
 
 
 def _on_every_core(replicator: Replicator, numbers: range) -> Generator[Any, None, None]:
@@ -168,15 +192,16 @@ def _on_every_core(replicator: Replicator, numbers: range) -> Generator[Any, Non
     started = time.perf_counter()
     cores = loky.cpu_count()
     yield from map(replicator.batch, _batches(replicator, first))
-    seconds = (time.perf_counter() - started) * len(rest) / max(len(first), 1)
-    if seconds <= _WORTH_PROCESSES or cores == 1 or multiprocessing.parent_process() is not None:
+    seconds_left = (time.perf_counter() - started) * len(rest) / max(len(first), 1)
+    in_a_worker = multiprocessing.parent_process() is not None
+    if seconds_left <= _WORTH_PROCESSES or cores == 1 or in_a_worker:
         yield from map(replicator.batch, _batches(replicator, rest))
         return
     # Unlike the standard pool's, loky's workers do not run the user's script again.
     workers = loky.ProcessPoolExecutor(cores, env={"OMP_NUM_THREADS": "1"})
     waiting: deque[Future[Any]] = deque()
     try:
-        for batch in _batches(replicator, rest, cores):
+        for batch in _batches(replicator, rest, at_least=cores):
             waiting.append(workers.submit(replicator.batch, batch))
             if len(waiting) >= _WAITING_A_CORE * cores:
                 yield waiting.popleft().result()
