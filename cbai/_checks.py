@@ -5,7 +5,7 @@ import numbers
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -62,11 +62,17 @@ def require_type(argument: str, value: Any, *kinds: type) -> None:
 
 def shown(value: Any) -> str:
     """A value for a message. Python refuses to print the longest integers."""
-    return "a huge integer" if isinstance(value, int) and abs(value) > 1e100 else repr(value)
+    if isinstance(value, int) and abs(value) > 1e100:
+        return "a huge integer"
+    return repr(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def error_rate(delta: Any) -> float:
-    if not isinstance(delta, numbers.Real) or not 1e-300 <= cast(float, delta) < 0.5:
+    if not _is_number(delta) or not 1e-300 <= delta < 0.5:
         raise InputError(
             f"delta must be a number from 1e-300 up to, but not, 0.5; got {shown(delta)}"
         )
@@ -76,15 +82,13 @@ def error_rate(delta: Any) -> float:
 def spending_limit(budget: Any) -> float:
     if budget is None:
         return np.inf
-    is_number = isinstance(budget, numbers.Real) and not isinstance(budget, bool)
-    if not is_number or not (0 < budget <= LARGEST_VALUE or budget == np.inf):
+    if not _is_number(budget) or not (0 < budget <= LARGEST_VALUE or budget == np.inf):
         raise InputError(f"budget must be a positive number below 1e60; got {shown(budget)}")
     return float(budget)
 
 
 def whole_number(argument: str, value: Any, least: int = 1, most: int = 10**15) -> int:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not is_number or not least <= value <= most or value != int(value):
+    if not _is_number(value) or not least <= value <= most or value != int(value):
         raise InputError(
             f"{argument} must be a whole number from {least} to {most:,}; got {shown(value)}"
         )
@@ -97,10 +101,13 @@ def finite_array(argument: str, value: Any, allow_nan: bool = False) -> np.ndarr
         array = np.array(value, dtype=float, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{argument} must be numbers in a regular array: {error}") from None
-    bad = np.abs(array) > LARGEST_VALUE if allow_nan else ~(np.abs(array) <= LARGEST_VALUE)
+    bad = np.abs(array) > LARGEST_VALUE
+    if not allow_nan:
+        bad |= np.isnan(array)
     if bad.any():
-        where = f" at index {tuple(np.argwhere(bad)[0].tolist())}" if array.ndim else ""
-        found = "NaN" if np.isnan(array[bad][0]) else array[bad][0]
+        index = tuple(np.argwhere(bad)[0].tolist())
+        found = "NaN" if np.isnan(array[index]) else array[index]
+        where = f" at index {index}" if array.ndim else ""
         raise InputError(f"{argument} must be finite and below 1e60 in size; got {found}{where}")
     return array
 

@@ -63,13 +63,13 @@ def slider(
         return _live(draw, values, names, first, label, caption)
     from IPython.display import HTML
 
-    pictures = [_render(draw(value), "webp") for value in values]
-    frames = "".join(
-        f'<img src="data:image/webp;base64,{base64.b64encode(picture).decode()}"'
-        f' alt="{html.escape(f"{alt or caption} ({label}: {name})")}"'
-        f"{'' if at == first else ' hidden'}>"
-        for at, (picture, name) in enumerate(zip(pictures, names))
-    )
+    frames = ""
+    for at, name in enumerate(names):
+        picture = _render(draw(values[at]), "webp")
+        source = f"data:image/webp;base64,{base64.b64encode(picture).decode()}"
+        description = html.escape(f"{alt or caption} ({label}: {name})")
+        hidden = "" if at == first else " hidden"
+        frames += f'<img src="{source}" alt="{description}"{hidden}>'
     return HTML(
         f'<figure class="cbai-slider {NO_MATHS}"><label>{as_text(label)} <input type="range" '
         f'min="0" max="{len(values) - 1}" value="{first}" autocomplete="off" '
@@ -100,9 +100,10 @@ def _live(
 ) -> Any:
     import ipywidgets
 
+    # To ipywidgets, None means that nothing is chosen.
+    choices = [name if value is None else value for name, value in zip(names, values)]
     control = ipywidgets.SelectionSlider(
-        # To ipywidgets, None means that nothing is chosen.
-        options=[(name, name if value is None else value) for name, value in zip(names, values)],
+        options=list(zip(names, choices)),
         index=first,
         description=label,
         continuous_update=False,

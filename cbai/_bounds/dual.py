@@ -28,7 +28,9 @@ def dual_weights(multipliers: ArrayLike, chi: ArrayLike) -> np.ndarray:
     """
     mass, matrix = read_dual(multipliers, chi)
     roots = np.sqrt(mass @ matrix)
-    return roots / roots.sum() if roots.any() else np.full(len(roots), 1 / len(roots))
+    if not roots.any():
+        return np.full(len(roots), 1 / len(roots))
+    return roots / roots.sum()
 
 
 def read_dual(multipliers: ArrayLike, chi: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

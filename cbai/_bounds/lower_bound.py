@@ -104,7 +104,9 @@ def gamma(instance: Instance, weights: ArrayLike, *, surrogate: bool = False) ->
     """
     truth = TrueClaims(instance)
     strength = truth.strength(truth.read_weights(weights))
-    return truth.per_claim(np.where(truth.kept(), strength, 0) if surrogate else strength) / 2
+    if surrogate:
+        strength = np.where(truth.kept(), strength, 0)
+    return truth.per_claim(strength) / 2
 
 
 def lower_bound(instance: Instance) -> Bound:
@@ -127,28 +129,45 @@ def complexity(instance: Instance, surrogate: bool) -> Bound:
     """1 / max_ω min_k Γ_k(ω), which is the least cost of bringing every Γ_k to 1."""
     truth = TrueClaims(instance)
     model = truth.model
-    problem = instance.problem
     strength = truth.strength(truth.uniform)
     rates = truth.per_claim(strength)
     tied = rates == 0
-    if tied.any() or np.isinf(rates).all():
-        value = np.inf if tied.any() else 0.0
-        uniform = truth.uniform.reshape(model.shape)
-        multipliers = tied / max(tied.sum(), 1)
-        return Bound(value, uniform, (value, value), multipliers, truth.ties(rates), problem)
     noisy = np.isfinite(rates)
-    used = noisy[truth.terms.claim] & (truth.kept() if surrogate else strength > 0)
-    terms = truth.terms.select(used)
-    worth = truth.gap[used] ** 2 / 2
-    counts, binding, low = cheapest_allocation(
-        model, model.geometry.design, truth.variance, terms, worth, _ACCURACY
+    if tied.any() or not noisy.any():  # No number of samples will do, or any will.
+        value = np.inf if tied.any() else 0.0
+        return Bound(
+            value=value,
+            weights=truth.uniform.reshape(model.shape),
+            bracket=(value, value),
+            multipliers=tied / max(tied.sum(), 1),
+            ties=truth.ties(rates),
+            problem=instance.problem,
+        )
+
+    counted = truth.kept() if surrogate else strength > 0
+    used = counted & noisy[truth.terms.claim]
+    cheapest = cheapest_allocation(
+        model,
+        points=model.geometry.design,
+        variance=truth.variance,
+        terms=truth.terms.select(used),
+        worth=truth.gap[used] ** 2 / 2,
+        accuracy=_ACCURACY,
     )
-    spend = counts * model.cost
+    spend = cheapest.counts * model.cost
     multipliers = np.zeros(len(rates))
+    multipliers[noisy] = cheapest.multipliers / cheapest.multipliers.sum()
+    low = cheapest.low
     high = float(spend.sum())
-    multipliers[noisy] = binding / binding.sum()
     # The margin covers rounding, where the two ends meet.
     bracket = (low * (1 - 1e-12), high * (1 + 1e-12))
     if not bracket[0] <= high <= low * (1 + _PROMISED_ACCURACY):
         warnings.warn(f"the bound is only known to lie between {low:g} and {high:g}", stacklevel=3)
-    return Bound(high, (spend / high).reshape(model.shape), bracket, multipliers, (), problem)
+    return Bound(
+        value=high,
+        weights=(spend / high).reshape(model.shape),
+        bracket=bracket,
+        multipliers=multipliers,
+        ties=(),
+        problem=instance.problem,
+    )

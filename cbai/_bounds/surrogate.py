@@ -45,28 +45,36 @@ def chi(
     truth = TrueClaims(instance)
     geometry = truth.model.geometry
     claim = truth.terms.claim
-    design = truth.model.geometry.design
+    design = geometry.design
     if len(claim) * len(design) > _MOST_CHI_ENTRIES:
         raise InputError(f"instance: χ would be past the limit of {_MOST_CHI_ENTRIES:,} entries")
-    ties = truth.ties(truth.per_claim(truth.strength(truth.uniform)))
+    uniform_rates = truth.per_claim(truth.strength(truth.uniform))
+    ties = truth.ties(uniform_rates)
     if ties:
         raise InputError(f"instance: χ is infinite, since {ties[0]}")
     omega = truth.uniform if weights is None else truth.read_weights(weights)
-    strength = np.where(truth.kept() if surrogate else True, truth.strength(omega), 0)
+    strength = truth.strength(omega)
+    if surrogate:
+        strength = np.where(truth.kept(), strength, 0)
     rates = truth.per_claim(strength)
-    exact = (truth.variance == 0).any(axis=1)
-    if not rates.all() or not ((omega > 0) | exact)[design].all():
+    has_exact_metric = (truth.variance == 0).any(axis=1)
+    left_out = (omega == 0) & ~has_exact_metric
+    if not rates.all() or left_out[design].any():
         raise InputError("weights must be positive on every pair of the design")
+
     used = (strength > 0) & np.isfinite(rates)[claim]
     terms = truth.terms.select(used)
     variance = truth.variance * truth.model.cost[:, None]
     # A term's share of its claim is π ∝ 1 / A, and χ_k = Σ_q π_q² χ_q.
-    scale = (strength[used] / rates[terms.claim] / truth.gap[used])[:, None] ** 2
+    share = strength[used] / rates[terms.claim]
+    scale = (share / truth.gap[used])[:, None] ** 2
     result = np.zeros((len(rates), len(design)))
     if geometry.redundant:
         fit = regression(geometry, design, variance, terms)
-        np.add.at(result, terms.claim, scale * fit.slopes(omega[design]) * omega[design] ** 2)
+        by_term = scale * fit.slopes(omega[design]) * omega[design] ** 2
+        np.add.at(result, terms.claim, by_term)
     else:
-        pairs, by_term = basis_loadings(geometry, variance, terms)
-        np.add.at(result, (terms.claim[:, None], np.searchsorted(design, pairs)), scale * by_term)
+        pairs, loadings = basis_loadings(geometry, variance, terms)
+        points = np.searchsorted(design, pairs)
+        np.add.at(result, (terms.claim[:, None], points), scale * loadings)
     return result

@@ -14,7 +14,7 @@ class TrueClaims:
     def __init__(self, instance: Instance) -> None:
         truth = truth_of(instance)
         comparisons = truth.model.comparisons.without_tolerances()
-        model = self.model = truth.model._replace(comparisons=comparisons)
+        model = truth.model._replace(comparisons=comparisons)
         model.require_independent_terms("the bounds")
         geometry = model.geometry
         means = truth.means
@@ -25,6 +25,7 @@ class TrueClaims:
                     "instance: its means are not linear in its features, so the bounds do not "
                     "apply; instance.replace(features=None, design=None) makes it tabular"
                 )
+        self.model = model
         self.variance = truth.sd**2
         self.leaders = truth.leaders()
         terms = comparisons.terms(np.arange(model.shape[0]), self.leaders)
@@ -32,14 +33,19 @@ class TrueClaims:
         holds = terms.proved(gap)
         terms = terms.select(holds)
         gap = gap[holds]
-        slot = terms.pairs[:, 0] // len(model.arms) * comparisons.slots + terms.claim
+        covariate, _, comparison = np.nonzero(holds)
+
+        # Sort the terms by claim, and number the claims through all the covariates.
+        slot = covariate * comparisons.slots + terms.claim
         order = np.argsort(slot, kind="stable")
         if not geometry.tabular:  # A term with v = 0 proves its claim without any sample.
-            order = order[~np.isin(slot[order], slot[~geometry.vectors(terms).any(axis=1)])]
-        claim = np.unique(slot[order], return_inverse=True)[1]
+            is_zero = ~geometry.vectors(terms).any(axis=1)
+            is_free = np.isin(slot[order], slot[is_zero])
+            order = order[~is_free]
+        _, claim = np.unique(slot[order], return_inverse=True)
         self.terms = terms.select(order)._replace(claim=claim)
         self.gap = gap[order]
-        self.comparison = np.nonzero(holds)[2][order]
+        self.comparison = comparison[order]
         self.uniform = instance.problem.design.ravel() / len(geometry.design)
 
     def per_claim(self, by_term: np.ndarray) -> np.ndarray:
@@ -58,8 +64,9 @@ class TrueClaims:
     def strength(self, weights: np.ndarray) -> np.ndarray:
         """Each term's 1 / A(ω) = Δ² / vᵀΛ⁻¹v. Without noise it is infinite, even where Δ = 0."""
         counts = weights / self.model.cost
-        spread = contrast_variances(self.model.geometry, self.variance, self.terms, counts)
-        return np.divide(self.gap**2, spread, out=np.full(len(spread), np.inf), where=spread > 0)
+        variance = contrast_variances(self.model.geometry, self.variance, self.terms, counts)
+        strength = np.full(len(variance), np.inf)
+        return np.divide(self.gap**2, variance, out=strength, where=variance > 0)
 
     def kept(self) -> np.ndarray:
         """The surrogate's terms: in each claim, the first strongest under uniform weights."""
@@ -68,7 +75,7 @@ class TrueClaims:
         strongest = np.zeros(len(strength))
         np.maximum.at(strongest, claim, strength)
         candidates = np.flatnonzero(strength >= strongest[claim] * (1 - 1e-12))
-        first = np.unique(claim[candidates], return_index=True)[1]
+        _, first = np.unique(claim[candidates], return_index=True)
         return np.isin(np.arange(len(strength)), candidates[first])
 
     def ties(self, rates: np.ndarray) -> tuple[str, ...]:
@@ -79,7 +86,7 @@ class TrueClaims:
         for t in np.flatnonzero(rates[terms.claim] == 0):
             pair, other = terms.pairs[t]
             if terms.lead[t]:
-                leader = model.labels(other)[0]
+                leader, _ = model.labels(other)
                 objective = model.metrics[terms.metric[t]]
                 found.append(f"{model.name(pair)} ties with arm {leader!r} on {objective}")
             else:

@@ -31,8 +31,8 @@ _STROKE_TRIAL = {
 
 def _stroke_trial() -> Instance:
     problem = Problem(
-        _STROKE_TRIAL["fibrillation"],
-        _STROKE_TRIAL,
+        arms=list(_STROKE_TRIAL["fibrillation"]),
+        covariates=list(_STROKE_TRIAL),
         minimize="recurrent_stroke",
         constraints=["serious_bleed <= 0.02"],
     )
@@ -45,7 +45,8 @@ def _stroke_trial() -> Instance:
             rows += [(covariate, arm, 0, 0)] * (patients - strokes - bleeds + both)
     table = pd.DataFrame(rows, columns=["covariate", "arm", *problem.metrics])
     instance = Instance.from_table(problem, table)
-    return instance.replace(sigma=dict(zip(problem.metrics, np.moveaxis(instance.sd, 2, 0))))
+    sigma = {metric: instance.sd[..., m] for m, metric in enumerate(problem.metrics)}
+    return instance.replace(sigma=sigma)
 
 
 def _two_by_four() -> Instance:
@@ -63,7 +64,7 @@ def _doubly_ruled_out() -> Instance:
     is_best = np.array([1, 0, 0, 0, 0, 1, 0, 0]) == 1
     theta = np.where(is_best, 1.0, 0.8)
     beta = np.where(is_best, 0.0, 0.64)
-    return Instance.linear(np.eye(8).reshape(2, 4, 8), theta, [beta], [0.5])
+    return Instance.linear(np.eye(8).reshape(2, 4, 8), theta, beta=[beta], thresholds=[0.5])
 
 
 def _five_by_six() -> Instance:
@@ -89,13 +90,16 @@ def _five_by_six() -> Instance:
         [-0.52, -0.46, -0.62, -0.92, -0.88, -0.49],
     ]
     beta = np.reshape([g1, g2], (2, 30))
-    return Instance.linear(np.eye(30).reshape(5, 6, 30), np.ravel(f), beta, [0.0, 0.0])
+    features = np.eye(30).reshape(5, 6, 30)
+    return Instance.linear(features, theta=np.ravel(f), beta=beta, thresholds=[0.0, 0.0])
 
 
 def _dose_response() -> Instance:
     dose, severity = np.meshgrid(np.linspace(0, 1, 8), np.linspace(0, 1, 6))
     features = np.stack([dose**0, dose, dose**2, severity, dose * severity], axis=2)
-    return Instance.linear(features, [0, 4, -2, 0.3, -0.5], [[0, 1, 1, 0.5, 0.6]], [1.2])
+    return Instance.linear(
+        features, theta=[0, 4, -2, 0.3, -0.5], beta=[[0, 1, 1, 0.5, 0.6]], thresholds=[1.2]
+    )
 
 
 _EXAMPLES = {

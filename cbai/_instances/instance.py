@@ -1,5 +1,6 @@
 """A problem together with its truth, for bounds and simulation."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -71,30 +72,34 @@ class Instance:
         shape = (*problem.shape, len(problem.metrics))
         means = as_mapping("means", means, problem.metrics)
         sd = as_mapping("sd", sd, problem.metrics)
-        if not isinstance(means, Mapping) and finite_array("means", means, True).ndim != 3:
+        is_array = not isinstance(means, Mapping)
+        if is_array and finite_array("means", means, allow_nan=True).ndim != 3:
             raise InputError(f"means must be a mapping from metric to array, or have shape {shape}")
-        centre = _by_metric("means", means, problem)
-        outside = model.out_of_range(centre)
+        true_means = _by_metric("means", means, problem)
+        outside = model.out_of_range(true_means)
         if outside:
-            raise InputError(f"means: {problem.metrics[outside[1]]}'s {outside[2]}")
-        complaint = misread_by_means(model, centre)
+            raise InputError(f"means: {problem.metrics[outside.metric]}'s {outside.complaint}")
+        complaint = misread_by_means(model, true_means)
         if complaint:
             raise InputError(complaint)
-        widest = widest_sd(centre, *model.ranges.T)
-        spread = np.fmin(model.sigma, widest) if sd is None else _by_metric("sd", sd, problem)
-        if np.isinf(spread).any():
+
+        low, high = model.ranges.T
+        widest = widest_sd(true_means, low, high)
+        true_sd = np.fmin(model.sigma, widest) if sd is None else _by_metric("sd", sd, problem)
+        if np.isinf(true_sd).any():
             raise InputError("sd is needed, since the problem has no sigma for some metric")
-        if (spread < 0).any():
-            raise InputError(f"sd must not be negative; got {np.nanmin(spread):g}")
-        wrong = finite_array("correlation", correlation)
-        if wrong.ndim or not 0 <= wrong <= 1:
+        if (true_sd < 0).any():
+            raise InputError(f"sd must not be negative; got {np.nanmin(true_sd):g}")
+        true_sd = np.minimum(true_sd, widest)
+
+        number = finite_array("correlation", correlation)
+        if number.ndim or not 0 <= number <= 1:
             raise InputError(f"correlation must be a number from 0 to 1; got {correlation!r}")
         if correlation and not problem.paired:
             raise InputError("correlation is between paired arms, so the problem needs paired=True")
-        spread = np.minimum(spread, widest)
-        self.means = read_only(centre.reshape(shape))
-        self.sd = read_only(spread.reshape(shape))
-        self._truth = Truth(model, centre, spread, None, float(correlation))
+        self.means = read_only(true_means.reshape(shape))
+        self.sd = read_only(true_sd.reshape(shape))
+        self._truth = Truth(model, true_means, true_sd, pool=None, correlation=float(correlation))
 
     @classmethod
     def linear(
@@ -128,11 +133,12 @@ class Instance:
         objective = finite_array("theta", theta)
         if phi.ndim != 3:
             raise InputError(f"features must have shape (M, K, D); got shape {phi.shape}")
-        size = phi.shape[2]
+        n_covariates, n_arms, size = phi.shape
         if objective.shape != (size,):
             raise InputError(f"theta must have shape ({size},); got shape {objective.shape}")
         slopes = finite_array("beta", [] if beta is None else beta)
-        slopes = slopes if slopes.size else slopes.reshape(0, size)
+        if not slopes.size:
+            slopes = slopes.reshape(0, size)
         if slopes.ndim != 2 or slopes.shape[1] != size:
             raise InputError(f"beta must have shape (L, {size}); got shape {slopes.shape}")
         limits = finite_array("thresholds", [] if thresholds is None else thresholds)
@@ -142,18 +148,18 @@ class Instance:
                 f"got shape {limits.shape}"
             )
         means = phi @ np.vstack([objective, slopes]).T
-        metrics = ["f", *(f"g{number + 1}" for number in range(len(limits)))]
-        sd = broadcast(
-            "sigma", finite_array("sigma", sigma), means.shape, "covariates, arms, metrics"
-        )
+        constrained = [f"g{number + 1}" for number in range(len(limits))]
+        metrics = ["f", *constrained]
+        sd = finite_array("sigma", sigma)
+        sd = broadcast("sigma", sd, means.shape, "covariates, arms, metrics")
         problem = Problem(
-            range(phi.shape[1]),
-            range(phi.shape[0]),
+            arms=range(n_arms),
+            covariates=range(n_covariates),
             maximize="f",
-            constraints=[f"{name} <= {b!r}" for name, b in zip(metrics[1:], limits.tolist())],
+            constraints=[f"{name} <= {b!r}" for name, b in zip(constrained, limits.tolist())],
             features=phi,
             design=design,
-            sigma=dict(zip(metrics, np.moveaxis(sd, 2, 0))),
+            sigma={metric: sd[..., m] for m, metric in enumerate(metrics)},
         )
         return cls(problem, means)
 
@@ -201,13 +207,17 @@ class Instance:
         if problem.paired:
             _require_every_unit(problem, np.split(rows.units[order], start[1:-1]))
         values = np.where(model.measured[rows.pairs], rows.values, np.nan)[order]
-        means, sd = np.full((2, *model.sigma.shape), np.nan)
+        means = np.full(model.sigma.shape, np.nan)
+        sd = np.full(model.sigma.shape, np.nan)
         for pair in np.flatnonzero(counts):
             own = values[start[pair] : start[pair + 1]]
-            means[pair] = own[0] + (own - own[0]).mean(axis=0)
-            sd[pair] = (own - own[0]).std(axis=0)
-        instance = cls(problem, means.reshape(*problem.shape, -1), sd.reshape(*problem.shape, -1))
-        instance._truth = instance._truth._replace(pool=Pool(start, values, problem.paired))
+            from_first = own - own[0]  # This keeps a constant's mean exact, and its sd 0.
+            means[pair] = own[0] + from_first.mean(axis=0)
+            sd[pair] = from_first.std(axis=0)
+        shape = (*problem.shape, len(problem.metrics))
+        instance = cls(problem, means.reshape(shape), sd.reshape(shape))
+        pool = Pool(start, values, aligned=problem.paired)
+        instance._truth = instance._truth._replace(pool=pool)
         return instance
 
     @property
@@ -230,14 +240,15 @@ class Instance:
         draw = rng.standard_normal if truth.pool is None else rng.random
         if self.problem.paired:  # Every arm is handed the same random numbers.
             noise = draw((1 + n_arms, 1, n_metrics))
-            noise = truth.blend(noise[0], noise[1 + i])
+            noise = truth.blend(shared=noise[0], own=noise[1 + i])
         else:
             noise = draw((1, n_metrics))
         pair = j * n_arms + i
         if not truth.model.offered[pair]:
             raise InputError(f"{truth.model.name(pair)} is not available")
         values = truth.values(np.array([pair]), noise)[0].tolist()
-        return {m: value for m, value in zip(self.problem.metrics, values) if value == value}
+        by_metric = zip(self.problem.metrics, values)
+        return {metric: value for metric, value in by_metric if not math.isnan(value)}
 
     def replace(self, **changes: Any) -> "Instance":
         """The same truth under ``problem.replace(**changes)``: other limits, say, or no `sigma`.
@@ -250,23 +261,23 @@ class Instance:
         problem = self.problem.replace(**changes)
         rows = earlier_positions(self.problem.covariates, problem.covariates)
         columns = earlier_positions(self.problem.arms, problem.arms)
-        if NEW in rows + columns:
-            new = (problem.covariates + problem.arms)[(rows + columns).index(NEW)]
-            raise InputError(
-                f"replace: the true means of {new!r} are unknown; make a new Instance or, if it is "
-                "only a new name, rename all at once"
-            )
-        kept = [position("metric", metric, self.problem.metrics) for metric in problem.metrics]
-        _, _, _, pool, correlation = self._truth
-        cells = np.ix_(rows, columns, kept)
+        for label, place in zip(problem.covariates + problem.arms, rows + columns):
+            if place == NEW:
+                raise InputError(
+                    f"replace: the true means of {label!r} are unknown; make a new Instance or, if "
+                    "it is only a new name, rename all at once"
+                )
+        metrics = [position("metric", metric, self.problem.metrics) for metric in problem.metrics]
+        cells = np.ix_(rows, columns, metrics)
         instance = Instance(problem, self.means[cells], self.sd[cells])
-        instance._truth = instance._truth._replace(correlation=correlation)
+        pool = self._truth.pool
         if pool is not None:
-            pool = pool.of(np.ravel_multi_index(cells[:2], self.problem.shape).ravel(), kept)
+            pairs = np.ravel_multi_index(np.ix_(rows, columns), self.problem.shape)
+            pool = pool.of(pairs.ravel(), metrics)
             outside = model_of(problem).out_of_range(pool.values)
             if outside:
-                raise InputError(f"ranges: {problem.metrics[outside[1]]}'s {outside[2]}")
-            instance._truth = instance._truth._replace(pool=pool)
+                raise InputError(f"ranges: {problem.metrics[outside.metric]}'s {outside.complaint}")
+        instance._truth = instance._truth._replace(pool=pool, correlation=self._truth.correlation)
         return instance
 
     def __repr__(self) -> str:
@@ -281,7 +292,9 @@ def truth_of(instance: Instance) -> Truth:
 def _numbers(argument: str, given: Any, **axes: Labels) -> np.ndarray:
     """An array over the labels of `axes`, in which NaN is allowed."""
     array = finite_array(argument, aligned(argument, given, **axes), allow_nan=True)
-    return broadcast(argument, array, tuple(map(len, axes.values())), "s, ".join(axes) + "s")
+    shape = tuple(len(labels) for labels in axes.values())
+    names = ", ".join(f"{axis}s" for axis in axes)
+    return broadcast(argument, array, shape, names)
 
 
 def _by_metric(argument: str, given: Any, problem: Problem) -> np.ndarray:

@@ -17,9 +17,10 @@ class Pool(NamedTuple):
 
     def of(self, pairs: np.ndarray, metrics: list[int]) -> "Pool":
         """The rows of these pairs only, which are numbered afresh, and these metrics."""
-        own = np.split(self.values.take(metrics, axis=1), self.start[1:-1])
-        start = np.cumsum([0, *np.diff(self.start)[pairs]])
-        return Pool(start, np.concatenate([own[pair] for pair in pairs]), self.aligned)
+        by_pair = np.split(self.values.take(metrics, axis=1), self.start[1:-1])
+        kept = [by_pair[pair] for pair in pairs]
+        sizes = [len(rows) for rows in kept]
+        return Pool(np.cumsum([0, *sizes]), np.concatenate(kept), self.aligned)
 
 
 class Truth(NamedTuple):
@@ -42,15 +43,23 @@ class Truth(NamedTuple):
     def accepts(self, leaders: np.ndarray) -> np.ndarray:
         """Whether answers of shape (..., M) keep the promise: whether all their claims are true."""
         n_covariates, n_arms = self.model.shape
-        codes = np.arange(n_covariates) * (n_arms + 1) + leaders - NONE
+        # Many runs give the same answers, so number each (covariate, answer) and judge it once.
+        n_answers = n_arms + 1  # NONE, and then each arm
+        codes = np.arange(n_covariates) * n_answers + (leaders - NONE)
         distinct, inverse = np.unique(codes, return_inverse=True)
-        rows, answers = np.divmod(distinct, n_arms + 1)
-        terms = self.model.comparisons.terms(rows, answers + NONE)
+        covariates, places = np.divmod(distinct, n_answers)
+        is_right = self._is_right(covariates, places + NONE)
+        return is_right[inverse.reshape(codes.shape)].all(axis=-1)
+
+    def _is_right(self, covariates: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """Whether each answer meets every limit, and every other arm on offer fails somewhere."""
+        terms = self.model.comparisons.terms(covariates, answers)
         holds = terms.proved(terms.snapped_gaps(self.means, self.rounding))
-        own = np.arange(n_arms) == (answers + NONE)[:, None]
-        absent = ~self.model.offered.reshape(-1, n_arms)[rows]
-        true = np.where(own, (holds == terms.used).all(axis=2), holds.any(axis=2) | absent)
-        return true.all(axis=1)[inverse.reshape(codes.shape)].all(axis=-1)
+        all_hold = (holds == terms.used).all(axis=2)
+        offered = self.model.offered.reshape(self.model.shape)[covariates]
+        is_out = holds.any(axis=2) | ~offered
+        is_answer = np.arange(len(self.model.arms)) == answers[:, None]
+        return np.asarray(np.where(is_answer, all_hold, is_out).all(axis=1))
 
     def blend(self, shared: np.ndarray, own: np.ndarray) -> np.ndarray:
         """A paired sample's noise, from its item's and its own."""
@@ -61,13 +70,16 @@ class Truth(NamedTuple):
         """(samples, metrics), from standardised noise or, for a pool, from uniform numbers."""
         if self.pool is not None:
             first = self.pool.start[pairs]
-            last = self.pool.start[pairs + 1]
-            return self.pool.values.take(first + (noise[:, 0] * (last - first)).astype(int), axis=0)
+            n_rows = self.pool.start[pairs + 1] - first
+            rows = first + (noise[:, 0] * n_rows).astype(int)
+            return self.pool.values.take(rows, axis=0)
         means = self.means.take(pairs, axis=0)
         sd = self.sd.take(pairs, axis=0)
         values = means + sd * noise
-        for m in np.flatnonzero(np.isfinite(self.model.ranges[:, 1]) & gaussian):
-            values[:, m] = _two_valued(means[:, m], sd[:, m], noise[:, m], *self.model.ranges[m])
+        if gaussian:
+            for m in np.flatnonzero(np.isfinite(self.model.ranges[:, 1])):
+                low, high = self.model.ranges[m]
+                values[:, m] = _two_valued(means[:, m], sd[:, m], noise[:, m], low, high)
         return values
 
 
@@ -82,6 +94,9 @@ def _two_valued(
     """A Gaussian would leave the range. This takes its ends, drawn in as far as `sd` asks."""
     from scipy.special import ndtr
 
-    ends = np.where(ndtr(-normal) < (means - low) / (high - low), high, low)
+    uniform = ndtr(-normal)
+    chance_of_high = (means - low) / (high - low)
+    ends = np.where(uniform < chance_of_high, high, low)
     inward = 1 - sd / np.maximum(widest_sd(means, low, high), 1e-300)
-    return ends + np.where(inward < 1e-9, 0.0, inward) * (means - ends)
+    inward = np.where(inward < 1e-9, 0.0, inward)  # so that a 0/1 outcome is exactly 0 or 1
+    return ends + inward * (means - ends)

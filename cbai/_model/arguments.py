@@ -38,7 +38,8 @@ def labels(argument: str, given: Any, most: int) -> Labels:
     except TypeError as error:
         raise InputError(f"{argument}: labels must be hashable, such as tuples: {error}") from None
     for label, count in counts.items():
-        if label is None or (label == label) is not True:
+        equals_itself = (label == label) is True  # NaN does not, and pd.NA gives pd.NA.
+        if label is None or not equals_itself:
             raise InputError(f"{argument}: {label!r} cannot be a label; None and NaN mean no arm")
         if count > 1:
             raise InputError(
@@ -59,7 +60,9 @@ def objective(maximize: Any, minimize: Any) -> str:
 
 def metrics(names: Iterable[str]) -> tuple[str, ...]:
     distinct = tuple(dict.fromkeys(names))
-    taken = {*_TABLE_COLUMNS, *(m + end for m in distinct for end in ("_low", "_high"))}
+    taken = set(_TABLE_COLUMNS)
+    for metric in distinct:
+        taken.update([f"{metric}_low", f"{metric}_high"])
     clashes = [metric for metric in distinct if metric in taken]
     if clashes:
         raise InputError(f"metric {listing(clashes)} clashes with a result's column; rename it")
@@ -69,13 +72,16 @@ def metrics(names: Iterable[str]) -> tuple[str, ...]:
 def _entries(argument: str, given: Any, keys: Sequence[Any], what: str) -> list[tuple[int, Any]]:
     """A mapping's values, each with its key's position."""
     given = as_mapping(argument, given, keys)
-    if not isinstance(given, Mapping | None):
+    if given is None:
+        return []
+    if not isinstance(given, Mapping):
         raise InputError(f"{argument} must map {what}; got {given!r}")
-    places = {key: at for at, key in enumerate(keys)}
-    return [
-        (places[key] if key in places else position(argument, key, keys), value)
-        for key, value in (given or {}).items()
-    ]
+    places = {key: at for at, key in enumerate(keys)}  # Faster than `position`, for many keys.
+    entries = []
+    for key, value in given.items():
+        place = places[key] if key in places else position(argument, key, keys)
+        entries.append((place, value))
+    return entries
 
 
 def tolerance(given: Any, metrics: Sequence[str]) -> dict[str, float]:
@@ -125,9 +131,12 @@ def offered(available: Any, arms: Labels, covariates: Labels) -> np.ndarray:
     mask = np.ones((len(covariates), len(arms)), bool)
     for j, listed in _entries("available", available, covariates, "covariates to lists of arms"):
         name = f"available[{covariates[j]!r}]"
-        own = labels(name, list(listed) if isinstance(listed, set) else listed, len(arms))
+        if isinstance(listed, set):  # Here the order means nothing.
+            listed = list(listed)
+        own = labels(name, listed, len(arms))
+        places = [i for i, _ in _entries(name, dict.fromkeys(own), arms, "arms")]
         mask[j] = False
-        mask[j, [at for at, _ in _entries(name, dict.fromkeys(own), arms, "arms")]] = True
+        mask[j, places] = True
     return mask
 
 

@@ -59,17 +59,27 @@ class Terms(NamedTuple):
 
     def proved(self, gap: np.ndarray, radius: np.ndarray | float = 0.0) -> np.ndarray:
         """Whether each term holds, given a gap that may be `radius` too high."""
-        return self.used & ((gap > radius) | ((gap == radius) & self.inclusive))
+        just_enough = (gap == radius) & self.inclusive
+        return self.used & ((gap > radius) | just_enough)
 
 
 def contrasts(metric: np.ndarray, pairs: np.ndarray, minus: np.ndarray | None = None) -> Terms:
     """Pairs' means, or their differences from those of `minus`, as terms that can be bounded."""
-    metric, pairs, other = np.broadcast_arrays(metric, pairs, pairs if minus is None else minus)
-    weights = np.broadcast_to([1.0, 0.0 if minus is None else -1.0], (*pairs.shape, 2))
-    zero = np.zeros(pairs.shape)
-    no = np.zeros(pairs.shape, bool)
-    both = np.stack([pairs, other], axis=-1)
-    return Terms(zero.astype(int), metric, both, weights, zero, zero, no, no)
+    weights = [1.0, -1.0]
+    if minus is None:  # The pair itself stands in, with a weight of 0.
+        minus = pairs
+        weights = [1.0, 0.0]
+    metric, pairs, minus = np.broadcast_arrays(metric, pairs, minus)
+    return Terms(
+        claim=np.zeros(pairs.shape, int),
+        metric=metric,
+        pairs=np.stack([pairs, minus], axis=-1),
+        weights=np.broadcast_to(weights, (*pairs.shape, 2)),
+        offset=np.zeros(pairs.shape),
+        tolerance=np.zeros(pairs.shape),
+        inclusive=np.zeros(pairs.shape, bool),
+        lead=np.zeros(pairs.shape, bool),
+    )
 
 
 class Comparisons(NamedTuple):
@@ -90,7 +100,10 @@ class Comparisons(NamedTuple):
     @property
     def slots(self) -> int:
         """How many claims a covariate can have."""
-        return self.applies.shape[1] + self.applies.shape[2] - 2
+        _, n_arms, n_comparisons = self.applies.shape
+        n_rivals = n_arms - 1
+        n_limits = n_comparisons - 1
+        return n_rivals + n_limits
 
     def terms(self, rows: np.ndarray, leaders: np.ndarray) -> Terms:
         """The terms of the answer that `leaders` are the best arms of `rows`.
@@ -108,9 +121,13 @@ class Comparisons(NamedTuple):
         n_covariates, n_arms, _ = self.applies.shape
         covariates = rows % n_covariates
         # All that follows broadcasts to (rows, K, comparisons).
-        metric, sign, reference, ratio, bound, tolerance, strict = (
-            column[covariates, None] for column in self[1:]
-        )
+        metric = self.metric[covariates, None]
+        sign = self.sign[covariates, None]
+        reference = self.reference[covariates, None]
+        ratio = self.ratio[covariates, None]
+        bound = self.bound[covariates, None]
+        tolerance = self.tolerance[covariates, None]
+        strict = self.strict[covariates, None]
         arm = np.arange(n_arms)[:, None]
         leader = leaders[:, None, None]
         is_leader = arm == leader
@@ -119,7 +136,8 @@ class Comparisons(NamedTuple):
         # 1. The claim that each entry can prove. The objective has no term for the leader itself,
         # nor for any arm where there is no leader.
         claim = self._claim_slots(arm, leader)
-        claim[~self.applies[covariates] | (is_objective & (is_leader | (leader == NONE)))] = NONE
+        has_no_lead = is_objective & (is_leader | (leader == NONE))
+        claim[~self.applies[covariates] | has_no_lead] = NONE
 
         # 2. The two pairs whose means it compares. A limit without a control gives the second a
         # weight of 0, so the arm itself stands in; arm 0 stands in for a leader that is NONE.
@@ -130,7 +148,7 @@ class Comparisons(NamedTuple):
 
         # 3. Its gap, direction × excess + allowance, as weights on those means and an offset.
         direction = np.where(is_leader, -1.0, 1.0)
-        allowance = tolerance * ~is_leader
+        allowance = np.where(is_leader, 0.0, tolerance)
         return Terms(
             claim=claim,
             metric=np.broadcast_to(metric, claim.shape),
@@ -150,7 +168,7 @@ class Comparisons(NamedTuple):
         """
         n_limits = self.applies.shape[2] - 1
         limit = np.arange(-1, n_limits)  # Comparison c is limit c - 1.
-        place_among_rivals = arm - (arm > leader)
+        place_among_rivals = np.where(arm > leader, arm - 1, arm)
         rival = np.where(leader == NONE, arm, n_limits + place_among_rivals)
         return np.where(arm == leader, limit, rival)
 
@@ -161,8 +179,9 @@ class Comparisons(NamedTuple):
     def scores(self, rows: np.ndarray, means: np.ndarray) -> np.ndarray:
         """(rows, K): the objective, with higher better. -inf if not on offer, NaN if unknown."""
         n_covariates, n_arms, _ = self.applies.shape
-        own = -self.sign[0, 0] * means[:, self.metric[0, 0]].reshape(-1, n_arms)[rows]
-        return np.where(self.applies[rows % n_covariates, :, 0], own, -np.inf)
+        objective = means[:, self.metric[0, 0]].reshape(-1, n_arms)[rows]
+        offered = self.applies[rows % n_covariates, :, 0]
+        return np.where(offered, -self.sign[0, 0] * objective, -np.inf)
 
     def leaders(self, rows: np.ndarray, means: np.ndarray, rounding: np.ndarray) -> np.ndarray:
         """Each row's leader, were these the means. `rounding` has their shape."""
@@ -179,8 +198,10 @@ class Comparisons(NamedTuple):
         There is one for each wrong arm, and one for each limit that the true best could seem to
         break; without limits, one stands for the bounds on show.
         """
-        rivals = self.applies[..., 0].sum(axis=1) - 1
-        return int((rivals + np.maximum(self.applies[..., 1:].any(axis=1).sum(axis=1), 1)).sum())
+        n_rivals = self.applies[..., 0].sum(axis=1) - 1
+        n_limits = self.applies[..., 1:].any(axis=1).sum(axis=1)
+        by_covariate = n_rivals + np.maximum(n_limits, 1)
+        return int(by_covariate.sum())
 
 
 def eligible(limits: Terms, gap: np.ndarray) -> np.ndarray:
@@ -188,25 +209,29 @@ def eligible(limits: Terms, gap: np.ndarray) -> np.ndarray:
 
     An arm nearer to a limit may never be certified, and the tolerance allows passing it over.
     """
-    return np.asarray(~limits.proved(gap, limits.tolerance / 2).any(axis=2))
+    too_near = limits.proved(gap, limits.tolerance / 2)
+    return np.asarray(~too_near.any(axis=2))
 
 
 def find_leaders(scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """The first allowed arm with the highest score, or NONE. An unknown score comes last."""
-    ranked = np.where(allowed, np.where(np.isnan(scores), -1e300, scores), -np.inf)
-    return np.where(ranked.max(axis=1) > -np.inf, ranked.argmax(axis=1), NONE)
+    ranked = np.where(np.isnan(scores), -1e300, scores)
+    ranked = np.where(allowed, ranked, -np.inf)
+    has_leader = ranked.max(axis=1) > -np.inf
+    return np.where(has_leader, ranked.argmax(axis=1), NONE)
 
 
 def informed(scores: np.ndarray, leaders: np.ndarray) -> np.ndarray:
     """By row: False where the leader was picked by a tie or by missing data."""
-    own = np.take_along_axis(scores, leaders[:, None], axis=1)
-    untied = ((scores == own).sum(axis=1) == 1) | (leaders == NONE)
+    leaders_score = np.take_along_axis(scores, leaders[:, None], axis=1)
+    n_level = (scores == leaders_score).sum(axis=1)
+    untied = (n_level == 1) | (leaders == NONE)
     return untied & ~np.isnan(scores).any(axis=1)
 
 
 def build_comparisons(
     maximize: bool,
-    limits: Sequence[Sequence[Limit]],
+    limits: Sequence[tuple[Limit, ...]],
     tolerance: dict[str, float],
     offered: np.ndarray,
     control: int,
@@ -216,19 +241,21 @@ def build_comparisons(
     width = 1 + max(map(len, limits))
     # To pass, an arm must strictly beat the leader.
     objective = Limit(metrics[0], ">" if maximize else "<", 1.0, 0.0)
-    described = {
-        own: [
-            (metrics.index(c.metric), c.sign, c.ratio, c.sign * c.bound, "=" not in c.sense)
-            for c in (objective, *own, *[objective._replace(ratio=0.0)] * (width - 1 - len(own)))
-        ]
-        for own in map(tuple, set(limits))
-    }
-    table = np.array([described[tuple(own)] for own in limits], float)
+    filler = objective._replace(ratio=0.0)  # for a covariate with fewer limits than the most
+    described = {}
+    for own in set(limits):  # Most covariates share theirs.
+        padded = [objective, *own] + [filler] * (width - 1 - len(own))
+        described[own] = [_as_numbers(limit, metrics) for limit in padded]
+    table = np.array([described[own] for own in limits], float)
     metric, sign, ratio, bound, strict = np.moveaxis(table, 2, 0)
+
     place = np.arange(width)
     reference = np.broadcast_to(np.where(place == 0, _LEADER, control), metric.shape)
-    exists = place <= np.array([len(own) for own in limits])[:, None]
-    exempt = (np.arange(offered.shape[1])[:, None] == reference[:, None]) & (ratio != 0)[:, None]
+    n_limits = np.array([len(own) for own in limits])
+    exists = place <= n_limits[:, None]
+    # The control is exempt from the limits that are set against it.
+    arm = np.arange(offered.shape[1])[:, None]
+    exempt = (arm == reference[:, None]) & (ratio[:, None] != 0)
     return Comparisons(
         applies=offered[..., None] & exists[:, None] & ~exempt,
         metric=metric.astype(int),
@@ -239,3 +266,8 @@ def build_comparisons(
         tolerance=np.array(list(tolerance.values()))[metric.astype(int)],
         strict=strict == 1,
     )
+
+
+def _as_numbers(limit: Limit, metrics: list[str]) -> tuple[float, ...]:
+    metric = metrics.index(limit.metric)
+    return metric, limit.sign, limit.ratio, limit.sign * limit.bound, limit.strict

@@ -31,7 +31,9 @@ class Frame(pd.DataFrame):
 
     def _repr_html_(self) -> str | None:
         markup = super()._repr_html_()
-        return markup and f'<div class="{NO_MATHS}">{_without_maths(markup)}</div>'
+        if markup is None:  # pandas is set to show plain text.
+            return None
+        return f'<div class="{NO_MATHS}">{_without_maths(markup)}</div>'
 
 
 def label_column(labels: Sequence[Any], positions: np.ndarray) -> pd.Series:

@@ -51,29 +51,30 @@ class Geometry(NamedTuple):
         if self.tabular:
             return terms.pairs, terms.weights
         vectors = self.vectors(terms)
+        nonzero_first = np.argsort(vectors == 0, axis=-1, kind="stable")
+        used = nonzero_first[..., : self.width]
         pair = terms.pairs[..., :1]
-        used = np.argsort(vectors == 0, axis=-1, kind="stable")[..., : self.width]
         first_of_run = pair - pair % len(self.coordinates)
-        return first_of_run + self.basis[used], np.take_along_axis(vectors, used, axis=-1)
+        points = first_of_run + self.basis[used]
+        return points, np.take_along_axis(vectors, used, axis=-1)
 
 
 def scale_of_rounding(sizes: np.ndarray) -> np.ndarray:
-    """Of values with these sizes, (..., pairs, metrics).
+    """The size to which a value's rounding error is proportional. `sizes` is (..., pairs, metrics).
 
     A value near 0 may be what is left of larger ones, so it takes the size of the metric's largest.
     But it takes no more than 1, or one arm's huge penalty would erase the others' differences.
     """
-    return np.maximum(sizes, np.minimum(sizes.max(axis=-2, keepdims=True), 1))
+    largest = sizes.max(axis=-2, keepdims=True)
+    return np.maximum(sizes, np.minimum(largest, 1))
 
 
 def tabular_geometry(pairs: np.ndarray) -> Geometry:
-    return Geometry(pairs, pairs, np.empty((0, 0)), 2)
+    return Geometry(design=pairs, basis=pairs, coordinates=np.empty((0, 0)), width=2)
 
 
 def linear_geometry(features: np.ndarray, design: np.ndarray, offered: np.ndarray) -> Geometry:
     """Pick a well-conditioned basis by pivoted QR. `features` has a row a pair."""
-    from scipy.linalg import qr
-
     features = features * offered[:, None]
     size = np.abs(features).max(axis=0)
     scaled = features / np.where(size > 0, size, 1)
@@ -92,16 +93,23 @@ def linear_geometry(features: np.ndarray, design: np.ndarray, offered: np.ndarra
         )
     # Symmetric designs tie in the pivoting; the slope keeps rounding from choosing between them.
     slope = np.linspace(1, 1 - 1e-6, len(design))
-    order = qr(scaled[design].T * slope, mode="r", pivoting=True)[1]
-    basis = np.sort(design[order[:rank]])
+    basis = design[_independent_columns(scaled[design].T * slope, rank)]
     # Solving from the features themselves is exact when the basis is one-hot, on any machine. That
     # matters to a per-sample run, whose path can turn on the last bit.
-    rows = scaled[:, np.sort(qr(scaled[basis], mode="r", pivoting=True)[1][:rank])]
+    rows = scaled[:, _independent_columns(scaled[basis], rank)]
     coordinates = np.ascontiguousarray(np.linalg.solve(rows[basis].T, rows.T).T)
     coordinates[np.abs(coordinates) < _ROUNDING] = 0
     coordinates[basis] = np.eye(rank)
     longest = int(np.count_nonzero(coordinates, axis=1).max())
-    return Geometry(design, basis, coordinates, min(2 * longest, rank))
+    return Geometry(design, basis, coordinates, width=min(2 * longest, rank))
+
+
+def _independent_columns(matrix: np.ndarray, count: int) -> np.ndarray:
+    """The positions, in order, of `count` columns that are far from depending on each other."""
+    from scipy.linalg import qr
+
+    _, pivots = qr(matrix, mode="r", pivoting=True)
+    return np.sort(pivots[:count])
 
 
 def _require_clear_rank(scaled: np.ndarray, singular: np.ndarray, rank: int) -> None:
@@ -112,8 +120,12 @@ def _require_clear_rank(scaled: np.ndarray, singular: np.ndarray, rank: int) -> 
     """
     columns = scaled[:, scaled.any(axis=0)]
     spread = np.ptp(columns, axis=0)
-    faint = singular[rank - 1] < 1e-5 or ((spread > 5e-16) & (spread < 1e-9)).any()
-    if faint and rank < min(columns.shape[1], len(np.unique(columns, axis=0))):
+    nearly_constant = (spread > 5e-16) & (spread < 1e-9)
+    is_faint = singular[rank - 1] < 1e-5 or nearly_constant.any()
+    if not is_faint:
+        return
+    n_distinct_rows = len(np.unique(columns, axis=0))
+    if rank < min(columns.shape[1], n_distinct_rows):
         raise UncentredFeatures(
             f"features: rounding hides whether they have more than {rank} dimensions, since some "
             "are large beside their spread; centre them (subtract a typical value before taking "

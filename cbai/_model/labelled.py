@@ -23,7 +23,8 @@ def as_mapping(argument: str, given: Any, keys: Sequence[Any]) -> Any:
     if _is_default(index) or set(index).isdisjoint(keys):
         return given
     if not index.is_unique:
-        raise InputError(f"{argument}: the label {index[index.duplicated()][0]!r} is repeated")
+        repeated = index[index.duplicated()]
+        raise InputError(f"{argument}: the label {repeated[0]!r} is repeated")
     return dict(given.items())
 
 
@@ -85,8 +86,11 @@ def _places(given: Any, own: int, name: str, axes: dict[str, Labels | None]) -> 
     if len(index) == len(labels) and place.keys() == set(labels):
         found = [place[label] for label in labels]
         # For the arms [1, 0], pandas' own 0 and 1 could be labels or positions.
-        return [] if _is_default(index) and found != in_turn else found
-    return in_turn if _is_default(index) and len(index) in (1, len(labels)) else []
+        is_ambiguous = _is_default(index) and found != in_turn
+        return [] if is_ambiguous else found
+    if _is_default(index) and len(index) in (1, len(labels)):
+        return in_turn
+    return []
 
 
 def earlier_positions(old: Labels, new: Labels) -> list[int]:

@@ -80,23 +80,35 @@ def _limit(metric: str, sense: str, text: str) -> Limit | None:
         _refuse_bare_percentage(f"{metric} {sense}", relative)
         factor = relative["before"] or relative["after"] or "1"
         ratio = _number(factor)
-        bound = _number(relative["shift"] or "0") / (100 if relative["unit"] else 1)
+        bound = _number(relative["shift"] or "0")
+        if relative["unit"]:  # Each unit is a hundredth.
+            bound /= 100
         if relative["share"]:
             ratio += bound
             bound = Decimal(0)
         presumes_rate = bool(relative["unit"] and bound)
-        presumes_positive = bool(relative["share"] or "%" in factor) and ratio not in (0, 1)
+        ratio_in_percent = bool(relative["share"]) or "%" in factor
+        presumes_positive = ratio_in_percent and ratio not in (0, 1)
     else:
         return None
     if ratio < 0 or max(float(ratio), abs(float(bound))) > LARGEST_VALUE:
         return None
-    return Limit(metric, sense, float(ratio), float(bound), text, presumes_rate, presumes_positive)
+    return Limit(
+        metric,
+        sense,
+        ratio=float(ratio),
+        bound=float(bound),
+        spelling=text,
+        presumes_rate=presumes_rate,
+        presumes_positive=presumes_positive,
+    )
 
 
 def _refuse_bare_percentage(left_side: str, relative: re.Match[str]) -> None:
     if relative["unit"] != "%":
         return
-    start = f"{left_side} {relative[0][: relative.end('shift')]}"
+    before_the_unit = relative.string[: relative.end("shift")]
+    start = f"{left_side} {before_the_unit}"
     amount = float(_number(relative["shift"] + "%"))
     raise InputError(
         f"constraints: '{start}%' can mean two things. For a change relative to the control's "
@@ -130,25 +142,34 @@ def _parse(text: Any) -> list[Limit]:
 
 
 def _listed(texts: Any) -> list[Any]:
-    if isinstance(texts, str | Mapping) or not isinstance(texts, Iterable | None):
-        texts = [texts]
-    return [] if texts is None else list(islice(texts, MOST_LIMITS + 1))
+    if texts is None:
+        return []
+    if isinstance(texts, str | Mapping) or not isinstance(texts, Iterable):
+        return [texts]
+    return list(islice(texts, MOST_LIMITS + 1))
 
 
-def _parse_list(listed: list[Any]) -> tuple[Limit, ...]:
-    limits = tuple(limit for text in listed for limit in _parse(text))
+def _parse_list(texts: Any) -> tuple[Limit, ...]:
+    """One covariate's limits."""
+    listed = _listed(texts)
+    limits = []
+    for text in listed:
+        limits += _parse(text)
     if len(limits) > MOST_LIMITS:
         raise InputError(f"constraints: a covariate has more than the limit of {MOST_LIMITS:,}")
-    seen: dict[tuple[str, float, float], float] = {}
+    seen: dict[tuple[str, float, float], Limit] = {}
     for limit in limits:
-        metric, sense, ratio, bound = limit[:4]
-        if (metric, ratio, limit.sign) in seen:
-            raise InputError(f"constraints: {metric!r} has two {sense} limits; keep the tighter")
-        seen[metric, ratio, limit.sign] = limit.sign * bound
-        if limit.sign * bound + seen.get((metric, ratio, -limit.sign), float("inf")) <= 0:
+        metric = limit.metric
+        if (metric, limit.ratio, limit.sign) in seen:
+            raise InputError(
+                f"constraints: {metric!r} has two {limit.sense} limits; keep the tighter"
+            )
+        seen[metric, limit.ratio, limit.sign] = limit
+        opposite = seen.get((metric, limit.ratio, -limit.sign))
+        if opposite and limit.sign * (limit.bound - opposite.bound) <= 0:
             written = listing(text for text in listed if metric in text)
             raise InputError(f"constraints: {written} leave no room for {metric!r}")
-    return limits
+    return tuple(limits)
 
 
 def by_covariate(constraints: Any) -> bool:
@@ -160,13 +181,11 @@ def by_covariate(constraints: Any) -> bool:
 
 def parse_limits(constraints: Any, covariates: Sequence[Any]) -> tuple[tuple[Limit, ...], ...]:
     """Each covariate's limits, from one list for all or from a mapping."""
-    separate = by_covariate(constraints)
-    if separate:
-        for unknown in constraints.keys() - set(covariates):
-            position("constraints: covariate", unknown, covariates)
-    lists = list(map(_listed, map(constraints.get, covariates) if separate else [constraints]))
-    limits = tuple(map(_parse_list, lists))
-    return limits if separate else limits * len(covariates)
+    if not by_covariate(constraints):
+        return (_parse_list(constraints),) * len(covariates)
+    for unknown in constraints.keys() - set(covariates):
+        position("constraints: covariate", unknown, covariates)  # This raises, with a suggestion.
+    return tuple(_parse_list(constraints.get(covariate)) for covariate in covariates)
 
 
 def formula_hint(metric: str) -> str:

@@ -34,7 +34,8 @@ def has_percentages(model: Model) -> bool:
 def misread_by_means(model: Model, means: np.ndarray) -> str | None:
     """Why a limit is misread, given true means as (pairs, metrics)."""
     known = model.offered[:, None] & ~np.isnan(means)
-    return _misread(model, 1.0 * known, np.where(known, means, 0), np.zeros(means.shape))
+    counts = known.astype(float)  # A true mean is like one sample without noise.
+    return _misread(model, counts, np.where(known, means, 0), variance=np.zeros(means.shape))
 
 
 def misread_by_samples(
@@ -44,7 +45,9 @@ def misread_by_samples(
     own = np.where(counts >= _ENOUGH, m2 / np.maximum(counts - 1, 1), np.nan)
     variance = np.where(np.isnan(model.sigma), own, np.fmax(own, model.sigma**2))
     usable = (counts > 0) & ~np.isnan(variance)
-    counts, means, variance = (np.where(usable, x, 0) for x in (counts, means, variance))
+    counts = np.where(usable, counts, 0)
+    means = np.where(usable, means, 0)
+    variance = np.where(usable, variance, 0)
     return _misread(model, counts, means, variance)
 
 
@@ -62,7 +65,9 @@ def _misread(
         if limit.presumes_positive:
             controls = j * len(model.arms) + model.comparisons.reference[j, c]
             errors = np.sqrt(variance[controls, m] / np.maximum(counts[controls, m], 1))
-            for pair in controls[means[controls, m] + _STANDARD_ERRORS * errors < 0]:
+            plainly_negative = means[controls, m] + _STANDARD_ERRORS * errors < 0
+            if plainly_negative.any():
+                pair = controls[plainly_negative.argmax()]
                 found = f"the mean of {model.name(pair)} is {means[pair, m]:.4g}"
                 return _negative_control(limit, found)
     return None
@@ -83,8 +88,12 @@ def _largest_rate(limit: Limit) -> float:
     return max(1, 2 * abs(limit.bound))
 
 
+def _without_rounding_error(number: float) -> float:
+    return float(f"{number:.12g}")
+
+
 def _not_a_rate(limit: Limit, found: str) -> str:
-    in_hundredths = limit._replace(bound=float(f"{100 * limit.bound:.12g}"))
+    in_hundredths = limit._replace(bound=_without_rounding_error(100 * limit.bound))
     return (
         f"constraints: '{limit.as_written}' is for a rate from 0 to 1, which {limit.metric} is "
         f"not: {found}. Write the limit in the metric's own units, as in '{in_hundredths}' on a "
@@ -93,7 +102,7 @@ def _not_a_rate(limit: Limit, found: str) -> str:
 
 
 def _negative_control(limit: Limit, found: str) -> str:
-    mirrored = limit._replace(ratio=float(f"{max(2 - limit.ratio, 0):.12g}"))
+    mirrored = limit._replace(ratio=_without_rounding_error(max(2 - limit.ratio, 0)))
     return (
         f"constraints: '{limit.as_written}' takes a share of the control's {limit.metric}, which "
         f"is negative: {found}. That moves the limit to the other side of the control. Write the "

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cbai._checks import InputError, listing, position, read_only
+from cbai._checks import InputError, position, read_only
 from cbai._model import arguments as check
 from cbai._model.arguments import MOST_ARMS, MOST_COMPARISONS, MOST_PAIRS
+from cbai._model.carrying import carried_by_name, carried_by_pair
 from cbai._model.claims import NONE, build_comparisons
 from cbai._model.geometry import Geometry, linear_geometry, tabular_geometry
-from cbai._model.labelled import NEW, SOLE_COVARIATE, Labels, as_mapping, earlier_positions
+from cbai._model.labelled import SOLE_COVARIATE, Labels, as_mapping
 from cbai._model.limits import Limit, by_covariate, parse_limits
 from cbai._model.model import Model
 from cbai._model.percentages import require_fit_to_ranges
@@ -119,7 +120,7 @@ class Problem:
         constraints = as_mapping("constraints", constraints, self.covariates)
         limits = parse_limits(constraints, self.covariates)
         self._by_covariate = by_covariate(constraints)
-        self.metrics = check.metrics([self.objective, *(c.metric for own in limits for c in own)])
+        self.metrics = check.metrics(_metrics_named(self.objective, limits))
         self.paired = bool(position("paired", paired, [False, True]))
         self._require_moderate_size(limits)
         self._tolerance = check.tolerance(tolerance, self.metrics)
@@ -166,19 +167,26 @@ class Problem:
 
     @property
     def sigma(self) -> dict[str, np.ndarray] | None:
-        by_metric = zip(self.metrics, self._model.sigma.T)
-        known = {m: read_only(sd.reshape(self.shape)) for m, sd in by_metric if sd[0] >= 0}
+        known = {}
+        for metric, sd in zip(self.metrics, self._model.sigma.T):
+            if not np.isnan(sd[0]):
+                known[metric] = read_only(sd.reshape(self.shape))
         return known or None
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]] | None:
         by_metric = zip(self.metrics, self._model.ranges.tolist())
-        return {m: (low, high) for m, (low, high) in by_metric if high < np.inf} or None
+        known = {metric: (low, high) for metric, (low, high) in by_metric if high < np.inf}
+        return known or None
 
     @property
     def available(self) -> dict[Any, tuple[Any, ...]] | None:
-        masks = zip(self.covariates, self._model.offered.reshape(self.shape).tolist())
-        return {c: tuple(compress(self.arms, mask)) for c, mask in masks if not all(mask)} or None
+        masks = self._model.offered.reshape(self.shape).tolist()
+        restricted = {}
+        for covariate, mask in zip(self.covariates, masks):
+            if not all(mask):
+                restricted[covariate] = tuple(compress(self.arms, mask))
+        return restricted or None
 
     @property
     def horizon(self) -> float | dict[Any, float] | None:
@@ -206,21 +214,29 @@ class Problem:
         if changes.keys() & {"maximize", "minimize"}:
             given.update(maximize=None, minimize=None)
         given.update(changes)
-        # These three may be iterators, which can be read only once.
-        arms = given["arms"] = check.labels("arms", given["arms"], MOST_ARMS)
-        covariates = given["covariates"] = _covariates(given["covariates"])
-        given |= _carried_by_name(self, arms, covariates, changes)
+        # The arms, the covariates and the constraints may be iterators, so each is read only once.
+        arms = check.labels("arms", given["arms"], MOST_ARMS)
+        covariates = _covariates(given["covariates"])
+        given.update(arms=arms, covariates=covariates)
+        given.update(carried_by_name(arguments_of(self), arms, covariates, changes))
         constraints = as_mapping("constraints", given["constraints"], covariates)
         limits = parse_limits(constraints, covariates)
         given["constraints"] = _as_text(limits, covariates, by_covariate(constraints), _AS_WRITTEN)
-        kept = {check.objective(given["maximize"], given["minimize"])}
-        kept.update(limit.metric for own in limits for limit in own)
-        for name in {"tolerance", "sigma", "ranges"} - changes.keys():
-            given[name] = {m: v for m, v in (given[name] or {}).items() if m in kept}
-        for name in {"cost", "design", "features"} - changes.keys():
-            given[name] = _carried_by_pair(self, arms, covariates, name, given[name])
-        for metric, sd in given["sigma"].items() if "sigma" not in changes else ():
-            given["sigma"][metric] = _carried_by_pair(self, arms, covariates, "sigma", sd)
+
+        objective = check.objective(given["maximize"], given["minimize"])
+        metrics = set(_metrics_named(objective, limits))
+        for name in ("tolerance", "sigma", "ranges"):
+            if name not in changes and given[name]:
+                given[name] = {m: value for m, value in given[name].items() if m in metrics}
+
+        before = (self.covariates, self.arms)
+        now = (covariates, arms)
+        for name in ("cost", "design", "features"):
+            if name not in changes:
+                given[name] = carried_by_pair(name, given[name], before, now)
+        if "sigma" not in changes:
+            for metric, sd in given["sigma"].items():
+                given["sigma"][metric] = carried_by_pair("sigma", sd, before, now)
         return Problem(**given)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -249,10 +265,14 @@ class Problem:
                 f"covariates × arms makes {n_pairs:,} pairs; the limit is {MOST_PAIRS:,}"
             )
         size = n_pairs * max(1 + max(map(len, limits)), len(self.metrics))
-        if size * (self.shape[1] if self.paired else 1) > MOST_COMPARISONS:
+        formula = "pairs × (1 + constraints)"
+        if self.paired:
+            size *= len(self.arms)
+            formula += " × arms, as they are paired,"
+        if size > MOST_COMPARISONS:
             raise InputError(
-                f"pairs × (1 + constraints){' × arms, as they are paired,' * self.paired} is past "
-                f"the limit of {MOST_COMPARISONS:,}; use fewer constraints, arms or covariates"
+                f"{formula} is past the limit of {MOST_COMPARISONS:,}; use fewer constraints, arms "
+                "or covariates"
             )
 
     def _find_control(
@@ -295,63 +315,29 @@ def model_of(problem: Problem) -> Model:
 
 def arguments_of(problem: Problem) -> dict[str, Any]:
     """The constructor's arguments. What is the same for every pair also fits another shape."""
-    names = "arms covariates maximize minimize tolerance features"
-    names += " ranges control available paired horizon"
-    sigma = {m: sd if np.ptp(sd) else sd[0, 0] for m, sd in (problem.sigma or {}).items()}
+    sigma = problem.sigma or {}
     limits = problem._model.limits
-    return {name: getattr(problem, name) for name in names.split()} | {
+    return {
+        "arms": problem.arms,
+        "covariates": problem.covariates,
+        "maximize": problem.maximize,
+        "minimize": problem.minimize,
+        "tolerance": problem.tolerance,
+        "features": problem.features,
+        "ranges": problem.ranges,
+        "control": problem.control,
+        "available": problem.available,
+        "paired": problem.paired,
+        "horizon": problem.horizon,
         "constraints": _as_text(limits, problem.covariates, problem._by_covariate, _AS_WRITTEN),
         "design": None if problem._allowed.all() else problem._allowed,
-        "sigma": sigma,
-        "cost": problem.cost if np.ptp(problem.cost) else problem.cost[0, 0],
+        "sigma": {metric: _one_number_if_constant(sd) for metric, sd in sigma.items()},
+        "cost": _one_number_if_constant(problem.cost),
     }
 
 
-def _carried_by_pair(old: Problem, arms: Labels, covariates: Labels, name: str, values: Any) -> Any:
-    """The argument `name` of the `old` problem, laid out for these arms and covariates."""
-    axes = [("covariate", old.covariates, covariates), ("arm", old.arms, arms)]
-    for axis, (kind, before, now) in enumerate(axes if np.ndim(values) else []):
-        places = earlier_positions(before, now)
-        shared = name != "features" and (values == values.take([0], axis)).all()
-        if NEW in places and not shared:
-            raise InputError(
-                f"replace: nothing gives the {name} of the new {kind} {now[places.index(NEW)]!r}; "
-                f"pass {name}= too"
-            )
-        values = values.take(places, axis)
-    return values
-
-
-def _carried_by_name(
-    old: Problem, arms: Labels, covariates: Labels, changes: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The `old` problem's unchanged arguments that name arms or covariates, in the new names."""
-    arm_now, covariate_now = (
-        {before[at]: label for at, label in zip(earlier_positions(before, now), now) if at != NEW}
-        for before, now in ((old.arms, arms), (old.covariates, covariates))
-    )
-    carried: dict[str, Any] = {"control": arm_now.get(old.control, old.control)}
-    given = arguments_of(old)
-    for name in ("constraints", "available", "horizon"):
-        own = given[name]
-        if not isinstance(own, dict) or name in changes:
-            continue
-        carried[name] = {covariate_now[c]: own[c] for c in own if c in covariate_now}
-        if len(covariate_now) < len(covariates) and len(carried[name]) < len(own):
-            new = [label for label in covariates if label not in covariate_now.values()]
-            raise InputError(
-                f"replace: nothing gives the {name} of the new covariate {new[0]!r}; "
-                f"pass {name}= too"
-            )
-    offers = carried.get("available", {})
-    for covariate, offer in offers.items():
-        offers[covariate] = [arm_now[arm] for arm in offer if arm in arm_now]
-    if offers and len(arm_now) < len(arms):
-        raise InputError(
-            f"replace: nothing says whether the new arms are on offer in {listing(offers)}; "
-            "pass available= too"
-        )
-    return {name: value for name, value in carried.items() if name not in changes}
+def _one_number_if_constant(by_pair: np.ndarray) -> Any:
+    return by_pair if np.ptp(by_pair) else by_pair[0, 0]
 
 
 def differences(ours: Problem, theirs: Problem) -> list[str]:
@@ -367,6 +353,14 @@ def _same(ours: Any, theirs: Any) -> bool:
     if isinstance(ours, np.ndarray) or isinstance(theirs, np.ndarray):
         return np.array_equal(ours, theirs)
     return type(ours) is type(theirs) and ours == theirs
+
+
+def _metrics_named(objective: str, limits: tuple[tuple[Limit, ...], ...]) -> list[str]:
+    """In order, with repeats."""
+    names = [objective]
+    for own in limits:
+        names += [limit.metric for limit in own]
+    return names
 
 
 def _covariates(given: Any) -> tuple[Any, ...]:

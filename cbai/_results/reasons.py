@@ -8,7 +8,6 @@ from cbai._model.claims import NONE
 from cbai._model.model import Model
 from cbai._results.verdict import Verdict, leading
 
-
 LIMIT_GROUNDS = ("breaks", "near", "limits")
 
 

@@ -202,7 +202,7 @@ class CheckedRule:
         return hardly_sampled[:_SUSPECTS_A_LOOK]
 
     def _covariates_in_doubt(self, doubts: Doubts, verdict: Verdict) -> np.ndarray:
-        in_doubt = doubts.about_sigma.reshape(self.model.shape).any(axis=1)
+        in_doubt = np.asarray(doubts.about_sigma.reshape(self.model.shape).any(axis=1))
         # With features, every covariate's estimates rest on every pair.
         if doubts.wrong_sigma or (in_doubt.any() and not self.model.geometry.tabular):
             return np.ones_like(in_doubt)

@@ -237,7 +237,7 @@ class Sampler:
 
 
 def _is_same_series(old: np.ndarray, new: np.ndarray) -> bool:
-    """Whether some metric's values begin alike in both, and are too varied for that to be chance."""
+    """Whether some metric's values begin alike in both, and vary too much for that to be luck."""
     length = min(len(old), len(new))
     for before, now in zip(old[:length].T, new[:length].T):
         if (before != now).any():

@@ -56,10 +56,9 @@ def cheapest_allocation(
         fit = fit._replace(vectors=fit.vectors / np.sqrt(worth)[:, None])
         needed, claims, claim = _unsettled(claim, fit.vectors)
         if needed.any():
-            first = np.isin(points, geometry.basis) | small
-            spend[points], multipliers[claims] = _solve_by_working_set(
-                fit.restrict(slice(None), needed), claim, first, accuracy
-            )
+            fit = fit.restrict(slice(None), needed)
+            first = np.ones(len(points), bool) if small else np.isin(points, geometry.basis)
+            spend[points], multipliers[claims] = _solve_by_working_set(fit, claim, first, accuracy)
     return Cheapest(spend / model.cost, multipliers, float(multipliers.sum()))
 
 
@@ -89,21 +88,34 @@ def cheapest_spends(geometry: Geometry, fits: Sequence[Regression], accuracy: fl
 
 
 def _unsettled(claim: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The terms and claims that no all-zero row of `noise` settles, and their new numbers."""
+    """What is left to prove, given that a term whose row of `noise` is all 0 settles its claim.
+
+    Returns masks of the terms and of the claims that are left, and those terms' claims, renumbered.
+    """
     settles = ~noise.any(axis=1)
     claims = np.bincount(claim, settles) == 0
     terms = claims[claim]
-    number = np.cumsum(claims) - 1
-    return terms, claims, number[claim[terms]]
+    return terms, claims, _renumbered(claim[terms], claims)
+
+
+def _renumbered(claim: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The numbers of these claims among those that are `kept`."""
+    number = np.cumsum(kept) - 1
+    return number[claim]
 
 
 def _basis_program(
     model: Model, pairs: np.ndarray, chi: np.ndarray, claim: np.ndarray, small: bool
 ) -> tuple[np.ndarray, Program]:
     """The points that the terms use, and their program. A tabular one splits by covariate."""
-    term = np.nonzero(chi)[0]
-    pair = pairs[chi > 0]
-    group = np.arange(model.n_pairs) // len(model.arms) * model.geometry.tabular
+    term, column = np.nonzero(chi)
+    pair = pairs[term, column]
+    entries = chi[term, column]
+    group = np.zeros(model.n_pairs, int)
+    if model.geometry.tabular:
+        group = np.arange(model.n_pairs) // len(model.arms)
+
+    # Within each group, the points that most terms share come last.
     uses = np.bincount(pair, minlength=model.n_pairs)
     points = np.flatnonzero(uses)
     points = points[np.lexsort((uses[points], group[points]))]
@@ -111,53 +123,68 @@ def _basis_program(
     place[points] = np.arange(len(points))
     if small:
         matrix = np.zeros((len(chi), len(points)))
-        matrix[term, place[pair]] = chi[chi > 0]
+        matrix[term, place[pair]] = entries
     else:
         from scipy.sparse import csr_array
 
-        matrix = csr_array((chi[chi > 0], (term, place[pair])))
-    of_point = np.unique(group[points], return_inverse=True)[1]
-    of_claim = np.zeros(claim.max() + 1, int)
-    of_claim[claim[term]] = of_point[place[pair]]
-    block = np.concatenate([of_point, of_claim])
+        matrix = csr_array((entries, (term, place[pair])))
+
+    _, block_of_point = np.unique(group[points], return_inverse=True)
+    block_of_claim = np.zeros(claim.max() + 1, int)
+    block_of_claim[claim[term]] = block_of_point[place[pair]]
+    block = np.concatenate([block_of_point, block_of_claim])
     return points, Program(partial(expand_on_basis, matrix), claim, block)
 
 
 def _solve_by_working_set(
     fit: Regression, claim: np.ndarray, points: np.ndarray, accuracy: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Few points and claims matter at the optimum: solve on some, and add those left wanting."""
-    claims = np.full(claim.max() + 1, claim.max() < _SMALL)
+    """Few points and claims matter at the optimum: solve on some, and add those left wanting.
+
+    The masks `points` and `claims` mark the working set.
+    """
+    n_claims = claim.max() + 1
+    claims = np.full(n_claims, n_claims <= _SMALL)
     counts = points.astype(float)
-    multipliers = np.zeros(len(claims))
-    rough = 0.1
-    if not claims.all():
-        _admit(claims, 1 / np.bincount(claim, 1 / fit.spread(counts)), 0.0, _SMALL // 2)
-    while True:
-        held = claims[claim]
-        expand = partial(expand_regression, fit.restrict(points, held))
-        block = np.zeros(points.sum() + claims.sum(), int)
-        program = Program(expand, (np.cumsum(claims) - 1)[claim[held]], block)
-        if points.all() and claims.all():
-            return solve(program, accuracy)
-        counts[points], multipliers[claims] = solve(program, max(rough, accuracy / 2))
+    multipliers = np.zeros(n_claims)
+    rough_accuracy = 0.1
+    if not claims.all():  # Begin with the weakest.
         strength = 1 / fit.spread(counts)
         shortfall = 1 / np.bincount(claim, strength)
+        _admit(claims, shortfall, bar=0.0, most=_SMALL // 2)
+    while True:
+        # 1. Solve on the working set.
+        held = claims[claim]
+        expand = partial(expand_regression, fit.restrict(points, held))
+        size = points.sum() + claims.sum()
+        program = Program(expand, _renumbered(claim[held], claims), block=np.zeros(size, int))
+        if points.all() and claims.all():
+            return solve(program, accuracy)
+        counts[points], multipliers[claims] = solve(program, max(rough_accuracy, accuracy / 2))
+
+        # 2. Scale that solution until it bounds the whole problem, from above and from below.
+        strength = 1 / fit.spread(counts)
+        shortfall = 1 / np.bincount(claim, strength)  # 1 / Γ_k
         slopes = fit.restrict(slice(None), held).slopes(counts)
-        demand = (multipliers[claim] * strength**2)[held] @ slopes
+        term_weights = multipliers[claim] * strength**2
+        worth = term_weights[held] @ slopes  # of a sample at each point: Σ_k λ_k ∂Γ_k/∂n_h
         high = counts * shortfall.max()
-        low = multipliers / demand.max()
+        low = multipliers / worth.max()
         gap = high.sum() / low.sum() - 1
-        most = max(_SMALL // 2, len(block) // 4)
-        added = _admit(points, demand, 1.0, most) + _admit(claims, shortfall, 1.0, most)
-        if gap <= accuracy or (not added and rough <= accuracy / 2):
+
+        # 3. Add the points whose samples are worth more than they cost, and the unproved claims.
+        most = max(_SMALL // 2, size // 4)
+        added = _admit(points, worth, bar=1.0, most=most)
+        added += _admit(claims, shortfall, bar=1.0, most=most)
+        if gap <= accuracy or (not added and rough_accuracy <= accuracy / 2):
             return high, low
         # A set that is still far from complete is not worth solving finely.
-        rough = min(rough, gap / 100) if added else 0.0
+        rough_accuracy = min(rough_accuracy, gap / 100) if added else 0.0
 
 
 def _admit(members: np.ndarray, urgency: np.ndarray, bar: float, most: int) -> int:
     """Add the most urgent outsiders above `bar`, and say how many there were."""
     outsiders = np.flatnonzero(~members & (urgency > bar))
-    members[outsiders[np.argsort(-urgency[outsiders], kind="stable")[:most]]] = True
+    most_urgent_first = outsiders[np.argsort(-urgency[outsiders], kind="stable")]
+    members[most_urgent_first[:most]] = True
     return len(outsiders)

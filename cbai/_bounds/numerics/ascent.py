@@ -14,12 +14,14 @@ def rough_counts(points: np.ndarray, chi: np.ndarray, price: np.ndarray) -> np.n
     """
     used, at = np.unique(points, return_inverse=True)
     at = at.reshape(points.shape)
-    counts = np.zeros(len(price))
     priced = chi / price[points]
     multipliers = np.ones(len(chi))
     for _ in range(_PASSES):
-        root = np.sqrt(np.bincount(at.ravel(), (multipliers[:, None] * priced).ravel(), len(used)))
-        load = np.einsum("kw,kw->k", chi, 1 / np.maximum(root, 1e-150)[at])
-        multipliers *= load**2
-    counts[used] = root
+        weighted = multipliers[:, None] * priced
+        roots = np.sqrt(np.bincount(at.ravel(), weighted.ravel(), len(used)))
+        reciprocals = 1 / np.maximum(roots, 1e-150)
+        shortfall = np.einsum("kw,kw->k", chi, reciprocals[at])  # Σ_h χ_kh / n_h
+        multipliers *= shortfall**2
+    counts = np.zeros(len(price))
+    counts[used] = roots
     return counts

@@ -44,7 +44,8 @@ def basis_loadings(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The basis points that each term uses, and its σ²u² at each: both (terms, width)."""
     pairs, u = geometry.loadings(terms)
-    return pairs, np.where(u == 0, 0.0, u**2 * variance[pairs, terms.metric[:, None]])
+    chi = u**2 * variance[pairs, terms.metric[:, None]]
+    return pairs, np.where(u == 0, 0.0, chi)  # A point that is not used may have no variance.
 
 
 class Regression(NamedTuple):
@@ -99,7 +100,8 @@ def regression(
     noise = variance[points].T
     vectors = geometry.vectors(terms)
     size = features.shape[1]
-    rows = features / np.sqrt(np.where(noise > 0, noise, np.inf))[..., None]
+    sigma = np.sqrt(np.where(noise > 0, noise, np.inf))  # A point without noise gets a zero row.
+    rows = features / sigma[..., None]
     idle = np.zeros((len(noise), size, size))
     for metric in np.flatnonzero((noise == 0).any(axis=1)):
         unknown = blind_projector(features[noise[metric] == 0])
@@ -132,4 +134,7 @@ def contrast_variances(
 
 
 def _reaches_into(vectors: np.ndarray, projector: np.ndarray) -> np.ndarray:
-    return ((vectors @ projector) ** 2).sum(axis=1) > UNREACHED * (vectors**2).sum(axis=1)
+    """By vector: whether more of it than rounding lies in the projector's space."""
+    inside = ((vectors @ projector) ** 2).sum(axis=1)
+    whole = (vectors**2).sum(axis=1)
+    return inside > UNREACHED * whole
