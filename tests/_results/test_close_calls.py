@@ -70,7 +70,8 @@ def test_beside_an_arm_that_hardly_varies_a_forecast_is_good_or_not_given(rate, 
 
 @pytest.mark.parametrize("n", [10, 30, 60, 100])
 def test_a_hint_never_turns_a_clear_winner_into_no_feasible_arm(n):
-    rng, limits = np.random.default_rng(0), {"failed": 0.1, "first_token": 0.5}
+    rng = np.random.default_rng(0)
+    limits = {"failed": 0.1, "first_token": 0.5}
     a, b = (
         {"f": rng.normal(mean, 1, n), "failed": 0, "first_token": rng.normal(0.2, 0.02, n)}
         for mean in (5, 0)
@@ -84,7 +85,8 @@ def test_a_hint_never_turns_a_clear_winner_into_no_feasible_arm(n):
 
 @pytest.mark.parametrize("n", [100, 400, 2000])
 def test_hints_on_rare_events_are_in_scale_with_the_limit(n):
-    trial, rng = cbai.example("stroke_trial"), np.random.default_rng(0)
+    trial = cbai.example("stroke_trial")
+    rng = np.random.default_rng(0)
     problem = trial.problem.replace(sigma=None)
     rows = pd.DataFrame(rng.random((12 * n, 2)) < trial.means.reshape(12, 2).repeat(n, axis=0))
     rows = rows.astype(int).set_axis(problem.metrics, axis=1)
@@ -97,7 +99,8 @@ def test_hints_on_rare_events_are_in_scale_with_the_limit(n):
 
 
 def test_hints_are_still_given_and_never_change_the_leader():
-    rng, hints = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    hints = []
     problem = cbai.Problem(["a", "b", "c"], maximize="f", constraints=["g <= 5"], sigma=1)
     for _ in range(25):
         means = zip("abc", rng.normal(0, 0.2, 3), rng.normal(4.7, 0.4, 3))
@@ -115,13 +118,16 @@ def test_a_close_call_names_the_closest_rival_while_bounds_are_infinite(arms):
 
 
 def test_the_suggested_tolerance_does_end_it_with_the_same_leader():
-    instance, suggested = gaussian([1, 1, 1.3], [-1, -1, 0.1]), 0
+    instance = gaussian([1, 1, 1.3], [-1, -1, 0.1])
+    suggested = 0
     for seed in range(8):
-        study, rng = cbai.Study(instance.problem, delta=0.001), np.random.default_rng(seed)
+        study = cbai.Study(instance.problem, delta=0.001)
+        rng = np.random.default_rng(seed)
         for _ in range(3):
             study.tell(rows_for(study.ask(300), instance, rng))
         result = study.result()
-        if tolerance := result.close_calls[0].tolerance:
+        tolerance = result.close_calls[0].tolerance
+        if tolerance:
             ended = study.revise(study.problem.replace(tolerance=tolerance)).result()
             assert ended.best == result.leaders
             suggested += 1
@@ -142,10 +148,10 @@ def test_a_gap_that_is_hardly_known_gets_a_hopeful_forecast_too():
         study.tell({"arm": [0, 1] * 200, "f": [gap, 0] * 200})  # The standard error is 0.1.
         return study.result()
 
-    close, wider = result(0.001).close_calls[0], result(0.101).close_calls[0]
+    close = result(0.001).close_calls[0]
+    wider = result(0.101).close_calls[0]
     assert close.more_samples > 1000 * close.hopeful_samples
     assert close.hopeful_samples == pytest.approx(wider.more_samples, rel=0.25)
-    assert "too close to tell apart" in str(result(0.001)) and "more samples" not in str(
-        result(0.001)
-    )
+    assert "too close to tell apart" in str(result(0.001))
+    assert "more samples" not in str(result(0.001))
     assert "too close" not in str(result(0.101)) and "more samples" in str(result(0.101))

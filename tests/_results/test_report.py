@@ -15,7 +15,9 @@ class Page(HTMLParser):
     def __init__(self, result, path, **options):
         super().__init__()
         result.to_html(path, **options)
-        self.tags, self.attributes, self.text = [], [], ""
+        self.tags = []
+        self.attributes = []
+        self.text = ""
         self.source = path.read_text(encoding="utf-8")
         self.feed(self.source)
 
@@ -58,8 +60,10 @@ def test_the_page_holds_the_whole_answer_and_needs_nothing_else(tmp_path):
 
 def test_labels_stay_text_on_the_page(tmp_path):
     arms = ["<script>alert(1)</script>", '"><blink onclick="x">', r"$\frac$ &amp; δ"]
-    metric, covariate = "<marquee>gain", "</title></table><marquee>"
-    limit, title = "&lt;b <= control + 99", "<blink>T"
+    metric = "<marquee>gain"
+    covariate = "</title></table><marquee>"
+    limit = "&lt;b <= control + 99"
+    title = "<blink>T"
     problem = cbai.Problem(
         arms, [covariate], maximize=metric, control=arms[0], constraints=[limit], sigma=1
     )

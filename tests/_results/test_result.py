@@ -37,7 +37,8 @@ def test_a_certified_result(result):
 
 
 def test_the_path_of_rounds(result):
-    path, moments = result.path, len(result.path.samples)
+    path = result.path
+    moments = len(result.path.samples)
     assert isinstance(path, cbai.Path) and "Path" in repr(path)
     assert (path.counts.shape, path.progress.shape) == ((moments, 2, 3), (moments, 2))
     assert path.counts.sum(axis=(1, 2)).tolist() == path.samples.tolist()

@@ -15,7 +15,8 @@ from tests.helpers import gaussian
 
 
 def test_everything_prints_where_the_output_is_windows_1252():
-    instance, output = gaussian([1, 0], [-1, -1]), io.TextIOWrapper(io.BytesIO(), "cp1252")
+    instance = gaussian([1, 0], [-1, -1])
+    output = io.TextIOWrapper(io.BytesIO(), "cp1252")
     coins = table_of(a=[0, 1] * 100, b=[0, 0, 1] * 100)
     drifting = told(cbai.Problem(["a", "b"], maximize="f"), coins, coins.assign(f=1))
     results = [

@@ -48,7 +48,8 @@ def test_a_certified_answer_falls_short_by_no_more_than_its_tolerance():
 
 @pytest.mark.parametrize("kind", ["known", "estimated", "0/1"])
 def test_the_shortfall_is_rarely_understated(kind):
-    rng, means = np.random.default_rng(0), {"a": 0.5, "b": 0.499}
+    rng = np.random.default_rng(0)
+    means = {"a": 0.5, "b": 0.499}
     problem = cbai.Problem(means, maximize="f", sigma=0.5 if kind == "known" else None)
 
     def draw(mean):
@@ -97,7 +98,8 @@ def test_without_a_control_differences_are_from_each_covariates_leader():
 
 
 def test_differences_are_taken_within_rounds():
-    early, late = table_of(a=np.zeros(900), b=np.zeros(100)), table_of(a=[5] * 50, b=[5] * 500)
+    early = table_of(a=np.zeros(900), b=np.zeros(100))
+    late = table_of(a=[5] * 50, b=[5] * 500)
     problem = cbai.Problem(["a", "b"], maximize="f", control="a", sigma=1)
     difference = difference_of(told(problem, early, late).result(), "b")
     assert difference.difference == pytest.approx(0, abs=1e-9)
@@ -105,7 +107,8 @@ def test_differences_are_taken_within_rounds():
 
 
 def test_differences_of_rare_events_cover_the_truth():
-    rng, bounds = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    bounds = []
     problem = cbai.Problem(["a", "b"], maximize="f", control="a", ranges={"f": (0, 1)})
     for _ in range(40):
         rows = table_of(a=1.0 * (rng.random(8000) < 0.001), b=1.0 * (rng.random(8000) < 0.006))
@@ -141,7 +144,8 @@ def test_under_drift_arms_stand_as_they_did_on_the_controls_days(rise):
 
 
 def test_the_bounds_of_an_adjusted_estimate_cover_what_it_stands_for():
-    rng, days = np.random.default_rng(0), shop_days(0.02, visitors=2000)
+    rng = np.random.default_rng(0)
+    days = shop_days(0.02, visitors=2000)
     # The control has a hundredth of the video's traffic, so its noise is most of the error.
     days["n"] = days.n.where(days.arm != "video", 200_000)
     noisy = (days.assign(bought=rng.binomial(days.n, days.bought) / days.n) for _ in range(25))
@@ -151,7 +155,8 @@ def test_the_bounds_of_an_adjusted_estimate_cover_what_it_stands_for():
 
 
 def test_a_drift_between_tables_is_adjusted_for_without_periods_too():
-    early, late = table_of(a=np.zeros(900), b=np.ones(100)), table_of(a=[5] * 50, b=[6] * 500)
+    early = table_of(a=np.zeros(900), b=np.ones(100))
+    late = table_of(a=[5] * 50, b=[6] * 500)
     table = told(cbai.Problem(["a", "b"], maximize="f", sigma=1), early, late).result().table
     leaders_own = (100 + 6 * 500) / 600
     assert table.f.tolist() == pytest.approx([leaders_own - 1, leaders_own])
@@ -176,7 +181,8 @@ def test_a_control_that_left_early_does_not_misrank_the_winner():
 
 def test_a_fixed_limit_is_shown_against_the_average_that_it_was_decided_on():
     days = shop_days(0.004, slowing=0.004)
-    relative, fixed = by_day(days), by_day(days, SHOP.replace(constraints=["slow <= 0.068"]))
+    relative = by_day(days)
+    fixed = by_day(days, SHOP.replace(constraints=["slow <= 0.068"]))
     assert relative.table.slow[2] == pytest.approx(0.055 + 1.5 * 0.004)
     assert fixed.table.slow[2] == pytest.approx(0.055 + 4.5 * 0.004)
     assert fixed.table.slow_low[2] > 0.068 and fixed.table.reason[2] == "breaks slow <= 0.068"
