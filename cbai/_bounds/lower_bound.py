@@ -94,7 +94,8 @@ def gamma(instance: Instance, weights: ArrayLike, *, surrogate: bool = False) ->
 
     `weights` is (M, K) and need not sum to 1: given counts, Γ is the evidence in all of them. With
     prices, weights are spend. With `surrogate`, only the kept term of each claim counts. Γ is
-    infinite for a claim that is settled by a metric without noise.
+    infinite for a claim that is settled by a metric without noise. A DataFrame of weights is read
+    by its labels.
 
     Examples
     --------

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from cbai._bounds.numerics.information import contrast_variances
 from cbai._checks import InputError, finite_array
 from cbai._instances.instance import Instance, truth_of
+from cbai._model.labelled import aligned
 
 
 class TrueClaims:
@@ -53,6 +54,7 @@ class TrueClaims:
 
     def read_weights(self, weights: ArrayLike) -> np.ndarray:
         """A user's allocation, checked, by pair."""
+        weights = aligned("weights", weights, covariate=self.model.covariates, arm=self.model.arms)
         array = finite_array("weights", weights)
         shape = self.model.shape
         if array.shape != shape:

@@ -293,6 +293,12 @@ def _numbers(argument: str, given: Any, **axes: Labels) -> np.ndarray:
     """An array over the labels of `axes`, in which NaN is allowed."""
     array = finite_array(argument, aligned(argument, given, **axes), allow_nan=True)
     shape = tuple(len(labels) for labels in axes.values())
+    if "metric" in axes and array.shape == shape[:2] and array.size > 1:
+        # Broadcasting would take its covariates for arms, and its arms for metrics.
+        raise InputError(
+            f"{argument} of shape {array.shape} names no metric. Give a mapping from each metric "
+            f"to a (covariates, arms) array, or an array of shape {shape}"
+        )
     names = ", ".join(f"{axis}s" for axis in axes)
     return broadcast(argument, array, shape, names)
 

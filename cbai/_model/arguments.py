@@ -142,8 +142,15 @@ def offered(available: Any, arms: Labels, covariates: Labels) -> np.ndarray:
 
 def cost(given: Any, arms: Labels, covariates: Labels) -> np.ndarray:
     if isinstance(given, Mapping | None):
-        by_arm = dict(_entries("cost", given, arms, "arms to numbers"))
-        given = [by_arm.get(i, 1) for i in range(len(arms))]
+        by_arm = [1] * len(arms)
+        for i, price in _entries("cost", given, arms, "arms to numbers"):
+            if finite_array("cost", price).ndim:
+                raise InputError(
+                    f"cost[{arms[i]!r}] must be one number; got {price!r}. For prices that differ "
+                    "by covariate, give a DataFrame or an array of shape (covariates, arms)"
+                )
+            by_arm[i] = price
+        given = by_arm
     prices = _by_pair("cost", given, arms, covariates)
     if prices.min() < 1e-60:
         raise InputError(f"cost must be positive; got {prices.min():g}")

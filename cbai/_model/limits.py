@@ -146,6 +146,8 @@ def _listed(texts: Any) -> list[Any]:
         return []
     if isinstance(texts, str | Mapping) or not isinstance(texts, Iterable):
         return [texts]
+    if isinstance(texts, set | frozenset):  # Its order, and so the metrics', changes between runs.
+        texts = sorted(texts, key=str)
     return list(islice(texts, MOST_LIMITS + 1))
 
 

@@ -8,7 +8,7 @@ from cbai._bounds.lower_bound import Bound
 from cbai._checks import InputError, require_type
 from cbai._model.problem import model_of
 from cbai._results.drawing import COLORS, MARKERS, MOST_NAMED, add_legend, as_label, axes_or_new
-from cbai._results.result import Result
+from cbai._results.result import Result, groups_of
 from cbai._results.summary import labelled_answer
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ def plot_allocation(source: Result | Bound, *, ax: "Axes | None" = None) -> "Axe
     ax = axes_or_new(ax)
     if isinstance(source, Result):
         unit = "samples"
-        amounts = np.zeros(problem.shape, int)
-        amounts.flat[model_of(problem).offered] = source.table["n"]
+        counts = groups_of(source).verdict.counts
+        amounts = np.where(model_of(problem).offered, counts, 0).reshape(problem.shape)
         _flag_if_void(ax, source)
     else:
         unit = "share of spend" if np.ptp(problem.cost) else "share of samples"

@@ -125,7 +125,9 @@ def pci_curve(
         options = options._replace(cap=2 * options.cap)
     replicator = Replicator(truth, options, noise, root_seed(rng))
     paths = _replicate(replicator, replications, executor, progress).path
-    first_round = paths[0].samples[1] if options.rule is None else 0
+    first_round = 0
+    if options.rule is None and len(paths[0].samples) > 1:  # A sole arm may need no round.
+        first_round = paths[0].samples[1]
     if counts.min() < first_round:
         warnings.warn(
             f"pci is 0 at a budget of {counts[counts < first_round].max():,} or less: 'rounds' has "

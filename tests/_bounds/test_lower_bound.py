@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import cbai
@@ -147,3 +148,10 @@ def test_what_the_bounds_cannot_take_is_refused():
         cbai.chi(gaussian([0, 1]), [[1, 0]])
     with pytest.raises(cbai.InputError, match="must be a cbai.Instance"):
         cbai.lower_bound(bent.problem)
+
+
+def test_a_frame_of_weights_is_read_by_its_labels():
+    problem = cbai.Problem(["old", "new"], ["US", "IN"], maximize="f", sigma=1)
+    instance = cbai.Instance(problem, {"f": [1, 0]})
+    counts = pd.DataFrame({"new": [1, 1], "old": [1, 9]}, index=["IN", "US"])  # as from a pivot
+    assert cbai.gamma(instance, counts) == pytest.approx([0.5 / (1 / 9 + 1), 0.5 / (1 + 1)])

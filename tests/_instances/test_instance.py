@@ -50,6 +50,12 @@ def test_an_instance():
     assert (MIXED.replace(sigma=None).sd == 1).all()
 
 
+def test_an_sd_by_pair_is_not_read_as_one_by_arm_and_metric():
+    problem = cbai.Problem(**BASE)  # two covariates, two arms and two metrics
+    with pytest.raises(cbai.InputError, match="sd of shape .* names no metric"):
+        cbai.Instance(problem, {"f": 0, "g": 0}, sd=[[1, 2], [3, 4]])
+
+
 def test_a_linear_instance():
     given = {
         "features": [[[1, 0], [0, 1], [0.5, 0.5]]],

@@ -18,6 +18,11 @@ def test_a_covariate_has_at_most_1000_constraints():
             cbai.Problem([0, 1], ["x", "y"], maximize="f", constraints=constraints)
 
 
+def test_a_set_of_limits_gives_the_same_problem_in_every_process():
+    problem = cbai.Problem([0, 1], maximize="f", constraints=set(limits(10)))
+    assert problem.constraints == tuple(limits(10))
+
+
 def test_too_many_pairs_times_constraints_are_refused_before_they_take_memory():
     def attempt():
         cbai.Problem(range(200), range(1000), maximize="f", constraints=limits(25))
@@ -58,6 +63,7 @@ def test_a_bad_range_is_refused(ranges):
         ({"constraints": ["g <= 1", "g >= 2"]}, "no room"),
         ({"tolerance": {"gg": 1}}, "did you mean 'g'"),
         ({"tolerance": {"g": -1}}, ">= 0"),
+        ({"cost": {"a": [1, 2], "b": [30, 40]}}, r"cost\['a'\] must be one number"),
         ({"sigma": -1}, "positive"),
         ({"sigma": {"f": np.nan}}, "NaN"),
         ({"sigma": {"f": np.ones(3)}}, r"shape \(2, 2\)"),

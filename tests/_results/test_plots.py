@@ -28,6 +28,13 @@ def test_plots_show_the_tables_numbers(result):
     assert result.path.samples[-1] == result.samples and result.path.progress[-2, 0] < 1
 
 
+def test_editing_the_table_does_not_move_the_bars():
+    result = by_day(shop_days())
+    result.table["n"] = result.table.n // 1000
+    heights = [bar.get_height() for bar in cbai.plot_allocation(result).patches]
+    assert heights == [80_000, 80_000, 200_000]
+
+
 def test_large_and_unconstrained_problems_plot():
     instance = gaussian(np.arange(600).reshape(30, 20) * 3.0)
     result = cbai.identify(instance.problem, instance.sample, rng=0)

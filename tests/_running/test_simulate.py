@@ -113,3 +113,7 @@ def test_a_budget_below_the_first_round_is_explained():
     cbai.pci_curve(clear, [first], "rounds", 10, rng=0)
     with pytest.warns(UserWarning, match="first round"):
         cbai.pci_curve(clear, [1], "rounds", 10, rng=0)
+
+
+def test_a_curve_of_rounds_needs_no_round_where_there_is_no_choice():
+    assert cbai.pci_curve(gaussian([1]), [10], "rounds", 2, rng=0).pci.tolist() == [1]
