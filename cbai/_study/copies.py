@@ -17,7 +17,7 @@ MANY = 16  # changes of outcome, in rows that two tables do not share by chance
 
 
 def refuse_copied_periods(state: State, table: Incoming) -> None:
-    """Old rows can pass for new ones under other periods, or under their first."""
+    """Old rows can pass for new ones if they are given other periods, or had none before."""
     _refuse_earlier_tables(state.logs, table, start=0)
     held = held_periods(state)
     if table.log.key == "unit" or not set(held).isdisjoint(table.rows.period_names):

@@ -23,7 +23,7 @@ _IF_ALL_NEW = "Only if every row is a new sample, pass another name="
 
 
 def with_table_of_periods(state: State, rows: Rows, reading: Reading) -> State:
-    """Remember a table with periods. It keeps all its rows, since they show which are new."""
+    """Remember a table with periods. No row is dropped here: its period shows if it is new."""
     table = _incoming(state, rows, reading)
     _require_same_key(state, table, reading)
     copies.refuse_copied_periods(state, table)
@@ -43,7 +43,7 @@ def new_rows(state: State, rows: Rows, reading: Reading) -> tuple[State, Rows]:
     if start:  # The tail too, in case it comes again as a table of its own.
         tail_log = log_of(log.name, log.key, table.with_units, table.outcomes, start)
         state = _remembering(state, tail_log)
-    # A few rows without a name could never be told from new ones.
+    # A few rows without a name could come again by chance, so a record would show nothing.
     if log.name is not None or reading.columns.count is not None or log.rows >= copies.MANY:
         state = _remembering(state, log)
     return state, tail

@@ -108,7 +108,14 @@ def _encode_log(log: Log) -> dict[str, Any]:
 
 def _decode_log(saved: dict[str, Any]) -> Log:
     digest, outcomes, *ends = _unpack(saved["digests"], "<u8").tolist()
-    return Log(saved["name"], saved["key"], saved["rows"], digest, outcomes, tuple(ends))
+    return Log(
+        name=saved["name"],
+        key=saved["key"],
+        rows=saved["rows"],
+        digest=digest,
+        outcomes=outcomes,
+        ends=tuple(ends),
+    )
 
 
 def encode(state: State) -> dict[str, Any]:

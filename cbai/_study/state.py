@@ -38,7 +38,7 @@ class State(NamedTuple):
     summaries: bool = False  # whether any row stood for several samples
     open_windows: OpenWindows | None = None
     notes: tuple[str, ...] = ()  # what was assumed of the tables told
-    lasting_reasons: tuple[str, ...] = ()  # to withhold the answer, which no later table can lift
+    lasting_reasons: tuple[str, ...] = ()  # to withhold, from a sampler or an older format
     seed: int | None = None  # of the `identify` run that this is a checkpoint of
     missing: tuple[tuple[int, int, int], ...] = ()  # its pieces still to draw: pair, first, n
     on_disk: Mapping[str, str] = {}  # the digest of each file as last read or written
