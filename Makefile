@@ -16,8 +16,9 @@ book: $(READY)
 	$(BIN)/jupyter-book build . --all -W --keep-going
 
 # A notebook's cells must go to one process, in order: hence `loadfile`.
+# The files keep the order that tests/plugin.py gives them.
 test: $(READY)
-	$(BIN)/pytest -n $(JOBS) --dist loadfile
+	$(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder
 
 # Jupyter shows the sources' MyST raw, so a reader gets plain copies.
 lab: $(READY)

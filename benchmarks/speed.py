@@ -150,7 +150,7 @@ def bounds() -> pd.DataFrame:
 def rounds() -> pd.DataFrame:
     sizes = {"two_by_four": 1000, "doubly_ruled_out": 1000, "five_by_six": 500}
     rows = []
-    for name, size in (sizes | {"stroke_trial": 250, "dose_response": 20}).items():
+    for name, size in (sizes | {"stroke_trial": 250, "dose_response": 100}).items():
         seconds, _ = on_one_core(cbai.example(name), "rounds", 0.1, size)
         rows.append((name, size, 1e3 * seconds / size))
     return pd.DataFrame(rows, columns=["instance", "runs", "ms a run"])
@@ -184,7 +184,7 @@ def parallel() -> pd.DataFrame:
     for method, name, size in [
         ("dsr", "two_by_four", 5000),
         ("rounds", "five_by_six", 2000),
-        ("rounds", "dose_response", 60),
+        ("rounds", "dose_response", 500),
     ]:
         task = f"simulate, {size:,} runs of {method} on {name}"
         work = partial(cbai.simulate, cbai.example(name), method, 0.1, size, rng=0)

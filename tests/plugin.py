@@ -11,14 +11,30 @@ os.environ["CBAI_QUIET"] = "1"
 os.environ.pop("CBAI_STATIC_SLIDERS", None)
 os.environ.pop("MPLBACKEND", None)  # Any backend but a kernel's own drops a notebook's figures.
 
+_COMPILE_EVERY_RULE = ("test_baselines.py", "test_on_larger_design.py")
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        # The cores are busy with tests, so processes that `simulate` started would only be a cost.
+        os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+
+
+def pytest_collection_modifyitems(items):
+    """The tests that compile every rule go first, and the rest then find them in Numba's cache.
+
+    Each process that compiles a rule must compile all the steps that the rules share, too.
+    """
+    items.sort(key=lambda item: item.path.name not in _COMPILE_EVERY_RULE)
+
 
 @pytest.fixture(autouse=True)
-def _surroundings(request, doctest_namespace, tmp_path, monkeypatch):
+def _surroundings(request, doctest_namespace, monkeypatch):
     import matplotlib.pyplot as plt
 
     plt.switch_backend("agg")
     if isinstance(request.node, pytest.DoctestItem):
         doctest_namespace.update(cbai=cbai, np=np)
-        monkeypatch.chdir(tmp_path)
+        monkeypatch.chdir(request.getfixturevalue("tmp_path"))
     yield
     plt.close("all")

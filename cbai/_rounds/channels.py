@@ -38,14 +38,17 @@ class Channels(NamedTuple):
 
     def deciding(self, model: Model) -> np.ndarray:
         """Which channels a term can use. The others serve only the result's tables."""
-        used = {*zip(model.comparisons.metric.flat, model.comparisons.ratio.flat)}
-        return np.array([own in used or not own[1] for own in zip(self.metric, self.ratio)])
+        compared = _compared(model)
+        is_compared = [channel in compared for channel in zip(self.metric, self.ratio)]
+        return np.array(is_compared) | (self.ratio == 0)
 
     def differences(self, model: Model, samples: Samples, n_pairs: int) -> np.ndarray:
         """The moments of the channels past the metrics, over the items that both arms have."""
         n_arms = len(model.arms)
         n_metrics = len(model.metrics)
-        metric, ratio, other = (column[n_metrics:] for column in self)
+        metric = self.metric[n_metrics:]
+        ratio = self.ratio[n_metrics:]
+        other = self.other[n_metrics:]
         rows, arms = np.divmod(samples.pairs, n_arms)
         item = np.unique(np.asarray(samples.items), return_inverse=True)[1]
         keys, at = np.unique(rows * len(item) + item, return_inverse=True)
@@ -54,18 +57,27 @@ class Channels(NamedTuple):
         moments = np.zeros((7, n_pairs, len(metric)))
         for arm in np.unique(arms):
             own = np.flatnonzero(arms == arm)
-            apart = samples.values[own][:, metric] - ratio * by_item[at[own, None], other, metric]
-            pairs, found, _ = summarise(samples.pairs[own], np.where(other == arm, np.nan, apart))
-            moments[:, pairs] = found
+            own_values = samples.values[own][:, metric]
+            others_values = by_item[at[own, None], other, metric]
+            apart = own_values - ratio * others_values
+            apart[:, other == arm] = np.nan
+            found = summarise(samples.pairs[own], apart)
+            moments[:, found.pairs] = found.moments
         return moments
 
 
 def channels_of(model: Model) -> Channels:
     metrics = range(len(model.metrics))
-    comparisons = model.comparisons
     listed = [(m, 0.0, 0) for m in metrics]
     if model.paired:
-        needed = {*zip(comparisons.metric.flat, comparisons.ratio.flat), *((m, 1) for m in metrics)}
-        arms = range(len(model.arms))
-        listed += [(m, ratio, arm) for m, ratio in sorted(needed) if ratio for arm in arms]
-    return Channels(*map(np.array, zip(*listed)))
+        plain_differences = {(m, 1) for m in metrics}
+        for m, ratio in sorted(_compared(model) | plain_differences):
+            if ratio:
+                listed += [(m, ratio, arm) for arm in range(len(model.arms))]
+    columns = zip(*listed)
+    return Channels(*map(np.array, columns))
+
+
+def _compared(model: Model) -> set[tuple[int, float]]:
+    """The metric and the ratio of each comparison."""
+    return set(zip(model.comparisons.metric.flat, model.comparisons.ratio.flat))

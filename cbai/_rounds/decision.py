@@ -55,15 +55,19 @@ def assess(ledger: Ledger, rows: np.ndarray) -> Standing:
     # limits, best first. Each that fails leaves only the arms that rule it out.
     untried = candidates.feasible & could_win & ~standing.certified[:, None]
     untried &= arms != standing.leaders[:, None]
-    while len(some := np.flatnonzero(untried.any(axis=1))):
-        tried, _, could_win = candidates.trial(some, find_leaders(lead[some], untried[some]))
+    while untried.any():
+        some = np.flatnonzero(untried.any(axis=1))
+        runners_up = find_leaders(lead[some], untried[some])
+        tried, _, could_win = candidates.trial(some, runners_up)
         won = tried.certified
-        standing = standing.updated(some[won], Standing(*(column[won] for column in tried)))
+        winners = Standing(*(column[won] for column in tried))
+        standing = standing.updated(some[won], winners)
         untried[some] &= could_win & (arms != tried.leaders[:, None]) & ~won[:, None]
     # 4. If every arm is shown to break a limit, the answer is "no feasible arm".
     some = np.flatnonzero(candidates.infeasible.all(axis=1) & ~standing.certified)
     if len(some):
-        standing = standing.updated(some, candidates.trial(some, np.full(len(some), NONE))[0])
+        no_arm, _, _ = candidates.trial(some, np.full(len(some), NONE))
+        standing = standing.updated(some, no_arm)
     return standing
 
 
@@ -82,7 +86,8 @@ class _Candidates:
         self.arms = np.arange(len(model.arms))
         offered = model.offered.reshape(model.shape)[rows % model.shape[0]]
         breaks = comparisons.limit_terms(rows)  # Their gap is g - b + ε.
-        self.at_limits = bounds = ledger.bound(breaks, rival=True)
+        bounds = ledger.bound(breaks, rival=True)
+        self.at_limits = bounds
         self.infeasible = breaks.proved(bounds.gap, bounds.below).any(axis=2) | ~offered
         meets = breaks._replace(inclusive=~breaks.inclusive)
         met = meets.proved(breaks.tolerance - bounds.gap, bounds.above)  # This gap is b - g.
@@ -106,12 +111,16 @@ class _Candidates:
         anew = terms.lead | is_leader
         fresh = terms._replace(claim=np.where(anew, terms.claim, NONE))
         at_limits = np.array(self.at_limits)[:, some]
-        stacked = np.where(anew, self.ledger.bound(fresh, rival=~is_leader), at_limits)
+        new_bounds = self.ledger.bound(fresh, rival=~is_leader)
+        stacked = np.where(anew, new_bounds, at_limits)
         bounds = Intervals(*stacked)
-        proved = by_claim(terms, terms.proved(bounds.gap, bounds.below), leaders) > 0
+        proved_terms = terms.proved(bounds.gap, bounds.below)
+        proved = by_claim(terms, proved_terms, leaders) > 0
         known = informed(self.scores[some], leaders) | proved.all(axis=(1, 2))
         standing = Standing(leaders, known, proved, stacked.swapaxes(0, 1))
         # On the objective the gap is f_a - f_i + ε. With the roles swapped, it is 2ε less that.
         lead = np.where(terms.lead & ~is_leader, terms.tolerance - bounds.gap, 0).sum(axis=2)
-        no_worse = (terms.lead & (2 * terms.tolerance - bounds.gap >= bounds.above)).any(axis=2)
-        return standing, lead, no_worse | self.infeasible[some, leaders, None]
+        swapped_gap = 2 * terms.tolerance - bounds.gap
+        no_worse = (terms.lead & (swapped_gap >= bounds.above)).any(axis=2)
+        could_win = no_worse | self.infeasible[some, leaders, None]
+        return standing, lead, could_win

@@ -19,10 +19,11 @@ def notes_on_noise(ledger: Ledger) -> list[str]:
     noise = ledger.noise
     notes = []
     assumed = []
-    kind, trusted, overruled, variance = (
-        x.reshape(totals.shape[1:])
-        for x in (noise.kind, noise.trusted, noise.overruled, noise.variance)
-    )
+    by_pair = totals.shape[1:]
+    kind = noise.kind.reshape(by_pair)
+    trusted = noise.trusted.reshape(by_pair)
+    overruled = noise.overruled.reshape(by_pair)
+    variance = noise.variance.reshape(by_pair)
     for m, metric in enumerate(model.metrics):
         if ledger.assumed[m]:
             assumed.append(metric)
@@ -98,9 +99,11 @@ def notes_on_drift(ledger: Ledger, drifting: dict[int, int]) -> list[str]:
 def means_by_period(ledger: Ledger) -> np.ndarray:
     """(pairs, metrics, periods), with NaN where a pair was not sampled."""
     shape = (*ledger.totals.shape[1:], len(ledger.rounds))
-    inverse_counts, means, _ = (x.reshape(shape) for x in ledger.history)
+    inverse_counts = ledger.history.inverse_counts.reshape(shape)
+    means = ledger.history.means.reshape(shape)
     is_period = [old.period is not None for old in ledger.rounds]
-    return np.where(inverse_counts > 0, means, np.nan)[:, : len(ledger.model.metrics), is_period]
+    means = np.where(inverse_counts > 0, means, np.nan)
+    return means[:, : len(ledger.model.metrics), is_period]
 
 
 def find_drift(ledger: Ledger) -> dict[int, int]:
@@ -108,7 +111,8 @@ def find_drift(ledger: Ledger) -> dict[int, int]:
     totals = ledger.totals
     worst = {}
     shape = (*totals.shape[1:], len(ledger.rounds))
-    inverse_counts, means, _ = (x.reshape(shape) for x in ledger.history)
+    inverse_counts = ledger.history.inverse_counts.reshape(shape)
+    means = ledger.history.means.reshape(shape)
     for m in range(len(ledger.model.metrics)):
         df = (inverse_counts[:, m] > 0).sum(axis=1) - 1
         varied = totals[HIGH, :, m] - totals[LOW, :, m] > 1e-9 * np.abs(totals[MEAN, :, m])

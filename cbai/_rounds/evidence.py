@@ -142,23 +142,31 @@ class Ranged(Known):
         large = (n > past) & (n > 1)
         harmonic = digamma(n[large]) + np.euler_gamma
         squares[large] = off[large] + m2[large] * (1 + 1 / n[large] + harmonic / (n[large] - 1))
-        down[large] = up[large] = 1
+        down[large] = 1
+        up[large] = 1
         return Scatter(squares, down, up)
 
     def bound(self, question: Question) -> Intervals:
-        weight, squares, *cubes = question.estimates.exposure(self.scatter)
+        weight, squares, cubes_below, cubes_above = question.estimates.exposure(self.scatter)
         stakes = np.where(weight > 0, _inverse(weight), 0)
         first = question.streams[:, 0]
-        staked = stakes.sum(axis=1) / (self.noise.high[first] - self.noise.low[first])
+        width = self.noise.high[first] - self.noise.low[first]
+        staked = stakes.sum(axis=1) / width
         gap = question.weighted_gap(stakes)
+
+        # What each bet pays for the scatter: (terms, bets).
         second = np.nansum(stakes * stakes * squares, axis=1)[:, None] * BETS**2 / 2
         rest = -np.log1p(-BETS) - BETS - BETS**2 / 2
-        paid = [second + np.nansum(stakes**3 * side, axis=1)[:, None] * rest for side in cubes]
-        precision = _inverse(question.estimates.variances(self.noise.plain)).sum(axis=1)
+        paid_below = second + np.nansum(stakes**3 * cubes_below, axis=1)[:, None] * rest
+        paid_above = second + np.nansum(stakes**3 * cubes_above, axis=1)[:, None] * rest
         wanted = -np.log(self.risk * self._weights(question))
         with np.errstate(divide="ignore", invalid="ignore"):
-            below, above = (_winning_margin(wanted + side) / staked for side in paid)
-            times = 1 / np.maximum(((gap * staked)[:, None] * BETS - paid[0]) / wanted, 0).max(1)
+            below = _winning_margin(wanted + paid_below) / staked
+            above = _winning_margin(wanted + paid_above) / staked
+            # The data must grow until the best bet's winnings against a gap of 0 are those wanted.
+            won = (gap * staked)[:, None] * BETS - paid_below
+            times = 1 / np.maximum(won / wanted, 0).max(axis=1)
+        precision = _inverse(question.estimates.variances(self.noise.plain)).sum(axis=1)
         return Intervals(gap, below, above, precision, _lacking(precision, times, gap))
 
     def _weights(self, question: Question) -> np.ndarray:
@@ -185,5 +193,6 @@ def _winning_margin(hurdles: np.ndarray) -> np.ndarray:
 def _lacking(precision: np.ndarray, times: np.ndarray, gap: np.ndarray) -> np.ndarray:
     """The precision to add, if the data must grow `times` times."""
     with np.errstate(invalid="ignore", over="ignore"):
-        more = np.where((gap > 0) & (times < np.inf), precision * np.maximum(times - 1, 0), np.inf)
+        more = precision * np.maximum(times - 1, 0)
+    more = np.where((gap > 0) & (times < np.inf), more, np.inf)
     return np.where(precision > 0, more, np.nan)

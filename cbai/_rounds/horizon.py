@@ -33,7 +33,9 @@ def bet_weights(n: np.ndarray, variance: np.ndarray, risk: float) -> np.ndarray:
     bells = np.zeros((len(n), len(BETS)))
     for likely in _LIKELY_VARIANCES:
         v = np.where(np.isnan(variance), likely, variance)
-        best = np.sqrt(-2 * np.log(risk) / np.maximum(n * v, 1e-200)).clip(BETS[-1], BETS[0])
-        bells += np.exp(-((np.log2(BETS / best[:, None]) - 0.4) ** 2))
+        best = np.sqrt(-2 * np.log(risk) / np.maximum(n * v, 1e-200))
+        best = best.clip(BETS[-1], BETS[0])
+        octaves_above = np.log2(BETS / best[:, None])
+        bells += np.exp(-((octaves_above - 0.4) ** 2))
     aimed = 0.9 * bells / bells.sum(axis=1, keepdims=True) + 0.1 * USUAL_WEIGHTS
     return np.where(n[:, None] > 0, aimed, USUAL_WEIGHTS)

@@ -19,7 +19,14 @@ from cbai._rounds.noise import ESTIMATED, RANGED, Noise, assess_noise, with_sigm
 _TUNING = 20.0
 _TUNING_IF_REDUNDANT = 200.0
 _ENTRIES_AT_ONCE = 500_000
-_NO_TERM = {"gap": np.nan, "below": np.inf, "above": np.inf, "precision": 0, "lacking": np.nan}
+_LEAST_FITTED_AT_ONCE = 1000  # terms, since each chunk goes through every round's fit again
+_NO_TERM = Intervals(
+    gap=np.array(np.nan),
+    below=np.array(np.inf),
+    above=np.array(np.inf),
+    precision=np.array(0.0),
+    lacking=np.array(np.nan),
+)
 
 
 class Ledger:
@@ -58,11 +65,16 @@ class Ledger:
                 last = later.fits[-1] if later.fits else None
                 later.fits += (fit_round(self.model, new, later.totals, last),)
             later.totals[:, new.pairs] = merged(later.totals[:, new.pairs], new.moments)
-            later.turns = later.turns + (np.bincount(new.pairs // n_pairs, None, self.n_runs) > 0)
+            sampled_pairs = np.bincount(new.pairs // n_pairs, minlength=self.n_runs)
+            later.turns = later.turns + (sampled_pairs > 0)
             columns[..., r][:, new.pairs] = new.moments[[COUNT, MEAN, M2]]
-        columns[0] = 1 / np.where(columns[0] > 0, columns[0], np.nan)
-        added = columns.reshape(3, -1, len(rounds))
-        later.history = History(*(np.hstack(both) for both in zip(self.history, added)))
+        counts, means, m2 = columns.reshape(3, -1, len(rounds))
+        inverse_counts = 1 / np.where(counts > 0, counts, np.nan)
+        later.history = History(
+            inverse_counts=np.hstack([self.history.inverse_counts, inverse_counts]),
+            means=np.hstack([self.history.means, means]),
+            m2=np.hstack([self.history.m2, m2]),
+        )
         return later
 
     @property
@@ -82,9 +94,8 @@ class Ledger:
     @property
     def estimated(self) -> np.ndarray:
         """By channel of the first run: whether an answer rests on its estimated noise."""
-        return (self.noise.kind[: self.totals.shape[2]] == ESTIMATED) & self.channels.deciding(
-            self.model
-        )
+        kinds = self.noise.kind[: len(self.channels.metric)]
+        return (kinds == ESTIMATED) & self.channels.deciding(self.model)
 
     @property
     def assumed(self) -> np.ndarray:
@@ -107,12 +118,13 @@ class Ledger:
         """
         shape = terms.claim.shape
         used = np.flatnonzero(terms.used)
-        stacked = np.repeat([[_NO_TERM[field]] for field in Intervals._fields], terms.claim.size, 1)
+        stacked = np.array([np.full(terms.claim.size, field) for field in _NO_TERM])
         flat = Terms(*(column.reshape(-1, *column.shape[len(shape) :]) for column in terms))
         rivals = np.broadcast_to(rival, shape).ravel()
         geometry = self.model.geometry
         entries = max(geometry.width * len(self.rounds), geometry.coordinates.shape[1], 1)
-        size = max(_ENTRIES_AT_ONCE // entries, 1000 * geometry.redundant, 1)
+        least = _LEAST_FITTED_AT_ONCE if geometry.redundant else 1
+        size = max(_ENTRIES_AT_ONCE // entries, least)
         for first in range(0, len(used), size):
             some = used[first : first + size]
             stacked[:, some] = self._bound_flat(flat.select(some), rivals[some])
@@ -126,7 +138,9 @@ class Ledger:
         certain = ~loadings.any(axis=1)
         bounds.gap[certain] = terms.offset[certain]
         bounds.precision[certain] = np.inf
-        bounds.below[certain] = bounds.above[certain] = bounds.lacking[certain] = 0
+        bounds.below[certain] = 0
+        bounds.above[certain] = 0
+        bounds.lacking[certain] = 0
         # A constant that is on its limit, or a tolerance from it, is so whatever rounding says.
         rounding = (self.noise.rounding[streams] * (loadings != 0)).max(axis=1)
         rounding = np.where(bounds.below == 0, rounding, 0)
@@ -148,10 +162,17 @@ class Ledger:
         stacked = np.empty((len(Intervals._fields), len(rival)))
         for group in np.flatnonzero(np.bincount(groups)).tolist():
             own = np.flatnonzero(groups == group)
-            contrast = streams[own], loadings[own]
-            estimates: OnBasis | Fitted = OnBasis(self.history, *contrast)
+            estimates: OnBasis | Fitted = OnBasis(self.history, streams[own], loadings[own])
             if geometry.redundant:
                 estimates = Fitted(self.model, self.fits, self.n_runs, terms.select(own))
-            question = Question(estimates, *contrast, terms.offset[own], rival[own], horizon[own])
-            stacked[:, own] = self._evidence[kinds[own[0]]].bound(question)
+            question = Question(
+                estimates=estimates,
+                streams=streams[own],
+                loadings=loadings[own],
+                offset=terms.offset[own],
+                rival=rival[own],
+                horizon=horizon[own],
+            )
+            kind = kinds[own[0]]
+            stacked[:, own] = self._evidence[kind].bound(question)
         return Intervals(*stacked)

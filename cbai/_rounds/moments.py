@@ -41,7 +41,10 @@ def added(total: np.ndarray, more: Round) -> np.ndarray:
     """A copy of moments that list every pair, with more values in them."""
     before = total.take(more.pairs, axis=1)
     total = total.copy()
-    total[:, more.pairs] = merged(before, more.moments) if before[COUNT].any() else more.moments
+    if before[COUNT].any():
+        total[:, more.pairs] = merged(before, more.moments)
+    else:
+        total[:, more.pairs] = more.moments
     return total
 
 
@@ -57,23 +60,32 @@ def summarise(pairs: np.ndarray, values: np.ndarray) -> Round:
     sizes = np.diff(starts, append=len(pairs))
     columns = np.ascontiguousarray(values.T)
     absent = np.isnan(columns)
+    has_gaps = absent.any()
 
     def sums(addends: np.ndarray) -> np.ndarray:
         return np.add.reduceat(addends, starts, axis=1)
 
     def deviations(centres: np.ndarray) -> np.ndarray:
-        apart = columns - centres.repeat(sizes, axis=1)
-        apart[absent] = 0
+        apart = centres.repeat(sizes, axis=1)
+        np.subtract(columns, apart, out=apart)  # A new array would take longer than the sum.
+        if has_gaps:
+            apart[absent] = 0
         return apart
 
-    low, high = (end.reduceat(columns, starts, axis=1) for end in (np.fmin, np.fmax))
-    n = sizes - (sums(absent) if absent.any() else np.zeros(low.shape))
+    low = np.fmin.reduceat(columns, starts, axis=1)
+    high = np.fmax.reduceat(columns, starts, axis=1)
+    n = np.broadcast_to(sizes, low.shape)
+    if has_gaps:
+        n = n - sums(absent)
     # Summing differences from the least value keeps a constant's mean exact.
     mean = low + sums(deviations(low)) / np.maximum(n, 1)
     d = deviations(mean)
     square = d * d
-    moments = np.array([n, mean, sums(square), sums(square * d), sums(square * square), low, high])
-    return Round(pairs[starts], np.where(n > 0, moments, 0.0).transpose(0, 2, 1))
+    m2 = sums(square)
+    m3 = sums(np.multiply(square, d, out=d))
+    m4 = sums(np.multiply(square, square, out=square))
+    moments = np.where(n > 0, [n, mean, m2, m3, m4, low, high], 0.0)
+    return Round(pairs[starts], moments.transpose(0, 2, 1))
 
 
 def summarise_rows(model: Model, rows: Rows) -> Round:
@@ -84,13 +96,16 @@ def summarise_rows(model: Model, rows: Rows) -> Round:
     pairs = rows.pairs[order]
     moments = _implied_moments(model, rows)[:, order]
     # Merge neighbours of one pair, two by two, until each pair has one row.
-    while (same := pairs[1:] == pairs[:-1]).any():
+    while True:
+        same_as_next = pairs[1:] == pairs[:-1]
+        if not same_as_next.any():
+            return Round(pairs, moments)
         rank = np.arange(len(pairs)) - np.searchsorted(pairs, pairs)
-        left = np.flatnonzero(same & (rank[:-1] % 2 == 0))
+        kept = rank % 2 == 0
+        left = np.flatnonzero(same_as_next & kept[:-1])
         moments[:, left] = merged(moments[:, left], moments[:, left + 1])
-        pairs = pairs[rank % 2 == 0]
-        moments = moments[:, rank % 2 == 0]
-    return Round(pairs, moments)
+        pairs = pairs[kept]
+        moments = moments[:, kept]
 
 
 def _implied_moments(model: Model, rows: Rows) -> np.ndarray:

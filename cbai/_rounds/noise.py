@@ -74,7 +74,8 @@ def assess_noise(model: Model, channels: Channels, totals: np.ndarray, risk: flo
     variance, nu = inflated(n - 1, totals[M2], totals[M4])
     # Known: σ², or the inflated variance if that is larger and the samples plainly contradict σ.
     spread = spread_of(totals, sigma)
-    overruled = known & (sigma > 0) & (spread.too_wide_for_the_proof() | _rare_event(totals, sigma))
+    contradicted = spread.too_wide_for_the_proof() | _rare_event(totals, sigma)
+    overruled = known & (sigma > 0) & contradicted
     given = np.where(overruled, np.maximum(sigma**2, variance), sigma**2)
     # Ranged: bets need no variance, so this only plans them. One imagined outlier keeps it above 0.
     guess = (totals[M2] + (high - low) ** 2 / 4) / (n + 1)
@@ -132,21 +133,26 @@ def _only_zeros_and_ones(model: Model, totals: np.ndarray) -> np.ndarray:
     """
     n, mean, m2, _, _, low, high = totals
     ends = ((low == 0) | (low == 1)) & ((high == 0) | (high == 1))
-    binary = (ends & (m2 >= n * mean * (1 - mean) * (1 - 1e-9))).all(axis=1, keepdims=True)
+    nothing_between = m2 >= n * mean * (1 - mean) * (1 - 1e-9)
+    binary = (ends & nothing_between).all(axis=1, keepdims=True)
     count = n.sum(axis=1, keepdims=True)
     ones = (n * mean).sum(axis=1, keepdims=True)
     shown = ((ones > 0) & (ones < count)) | (count >= _SAME_VALUES)
-    _, metric, sign, _, ratio, bound, tolerance, _ = model.comparisons
-    no_rate = (np.abs(bound) > 1) | ((sign * bound < 0) & (ratio == 0)) | (tolerance >= 1)
-    plausible = np.bincount(metric[no_rate], minlength=len(model.metrics)) == 0
-    return binary & shown & plausible & ~(model.sigma >= 0.5).any(axis=0)
+    comparisons = model.comparisons
+    too_large = (np.abs(comparisons.bound) > 1) | (comparisons.tolerance >= 1)
+    negative = (comparisons.sign * comparisons.bound < 0) & (comparisons.ratio == 0)
+    no_rates = comparisons.metric[too_large | negative]
+    plausible = np.bincount(no_rates, minlength=len(model.metrics)) == 0
+    covered_by_sigma = (model.sigma >= 0.5).any(axis=0)
+    return binary & shown & plausible & ~covered_by_sigma
 
 
 def _rare_event(totals: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     """Whether a pair has shown two values only, too far apart to be sub-Gaussian with its sigma."""
     n, mean, m2, _, _, low, high = totals
     # One rare event is many times sqrt(p (1 - p)) from the mean; half the range would be safe.
-    two_valued = (n > 2) & (np.abs(n * (mean - low) * (high - mean) - m2) <= 1e-6 * m2)
+    m2_if_two_valued = n * (mean - low) * (high - mean)
+    two_valued = (n > 2) & (np.abs(m2_if_two_valued - m2) <= 1e-6 * m2)
     return two_valued & (high - low > 2.2 * sigma)
 
 
@@ -166,12 +172,16 @@ def with_sigma_checked(model: Model, channels: Channels, totals: np.ndarray, noi
     pool_refuted = pooled.too_wide_for_the_proof()
     waits = pool_in_doubt(model, spread, totals[COUNT]) & ~pool_refuted
     if model.geometry.redundant:
-        waits = waits & (relies & ~refuted & (totals[COUNT] > 0)).any(axis=1, keepdims=True)
+        sampled_on_trust = relies & ~refuted & (totals[COUNT] > 0)
+        waits = waits & sampled_on_trust.any(axis=1, keepdims=True)
     else:
-        waits = waits | (pair_in_doubt(spread) & ~(pool_refuted & (spread.df >= 2)))
+        has_own_estimate = pool_refuted & (spread.df >= 2)
+        waits = waits | (pair_in_doubt(spread) & ~has_own_estimate)
     refuted = relies & (refuted | pool_refuted)
     # A pair with few samples may look quiet by chance, so it is at least as noisy as the pool.
-    times = np.maximum(inflated(*spread_of(totals, noise.sigma))[0], inflated(*pooled)[0])
+    own_ratio, _ = inflated(*spread_of(totals, noise.sigma))
+    pooled_ratio, _ = inflated(*pooled)
+    times = np.maximum(own_ratio, pooled_ratio)
     variance = noise.sigma**2 * np.maximum(times, 1)
     return noise._replace(
         variance=np.where(refuted, variance, noise.variance),
@@ -200,23 +210,29 @@ def _estimate(
     trusted = (nu >= TRUSTED_NU) | (n >= enough)
     # A stream that has not varied may yet jump by as much as any other has.
     unseen = 2 * (high - low).max(axis=1, keepdims=True) ** 2 / np.maximum(n, 1)
-    variance, plain = (np.where(low == high, unseen, own) for own in (variance, plain))
+    variance = np.where(low == high, unseen, variance)
+    plain = np.where(low == high, unseen, plain)
     if model.geometry.redundant:
         # Sparsely sampled pairs stand together, and are at least as noisy as the noisiest known.
         df = np.maximum(n - 1, 0)
-        waiting = ~trusted
-        everyone = [x.sum(axis=1, keepdims=True) for x in (df, m2, m4)]
-        pooled, pooled_nu = inflated(*everyone)
-        waiting_nu = inflated(*((x * waiting).sum(axis=1, keepdims=True) for x in (df, m2, m4)))[1]
+        sums = np.array([df, m2, m4])
+        of_all = sums.sum(axis=2, keepdims=True)
+        of_waiting = (sums * ~trusted).sum(axis=2, keepdims=True)
+        pooled, pooled_nu = inflated(*of_all)
+        _, waiting_nu = inflated(*of_waiting)
         own = m2 / np.maximum(df, 1) * (1 + INFLATION / np.maximum(waiting_nu, 1))
-        least = np.maximum(pooled, (plain * trusted).max(axis=1, keepdims=True))
+        noisiest = (plain * trusted).max(axis=1, keepdims=True)
+        least = np.maximum(pooled, noisiest)
         variance = np.where(trusted, variance, np.maximum(own, least))
-        known = (pooled_nu >= TRUSTED_NU) | (everyone[0] >= enough)
-        return variance, variance, known | trusted.any(axis=1, keepdims=True), np.zeros_like(known)
+        pool_trusted = (pooled_nu >= TRUSTED_NU) | (df.sum(axis=1, keepdims=True) >= enough)
+        trusted = pool_trusted | trusted.any(axis=1, keepdims=True)
+        return variance, variance, trusted, np.zeros_like(trusted)
     by_covariate = (variance * trusted).reshape(len(n), *model.shape, -1)
     noisiest = by_covariate.max(axis=2).repeat(model.shape[1], axis=1)
     borrowed = np.maximum(np.maximum(variance, noisiest), unseen)
     # Nothing but zeros is how a rare prize looks, so that borrows no trust.
-    borrows = ~trusted & (noisiest > 0) & (n >= _BORROWS_FROM) & ((low != 0) | (high != 0))
+    only_zeros = (low == 0) & (high == 0)
+    borrows = ~trusted & (noisiest > 0) & (n >= _BORROWS_FROM) & ~only_zeros
+    variance = np.where(trusted, variance, borrowed)
     plain = np.where(trusted, plain, np.maximum(plain, noisiest))
-    return np.where(trusted, variance, borrowed), plain, trusted, borrows
+    return variance, plain, trusted, borrows

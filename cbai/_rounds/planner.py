@@ -49,8 +49,9 @@ def allocate(ledger: Ledger, standing: Standing, rows: np.ndarray) -> Allocation
 
     # 1. A term with no bound yet gets samples to start on, unless its gap is plainly negative.
     with np.errstate(invalid="ignore"):
-        false = bounds.gap * np.sqrt(bounds.precision) < -2
-    least = _starting_samples(ledger, terms.select(unproved & (bounds.below == np.inf) & ~false))
+        plainly_false = bounds.gap * np.sqrt(bounds.precision) < -2
+    unbounded = unproved & (bounds.below == np.inf) & ~plainly_false
+    least = _starting_samples(ledger, terms.select(unbounded))
     # 2. One term proves a claim. Take the one that is nearest to it, and set the precision to gain.
     bounded = unproved & (bounds.below < np.inf) & (bounds.below > 0)
     chosen = cheapest_terms(terms, bounds, bounded, leaders)
@@ -64,9 +65,12 @@ def allocate(ledger: Ledger, standing: Standing, rows: np.ndarray) -> Allocation
     cost = _planning_cost(model, essential)
     if model.geometry.redundant:
         shares = _on_larger_design(ledger, terms, gain, cost)
-        shares = _with_probes(model, np.maximum(shares, least), standing.leaders, cost)
-        return Allocation(shares, essential)
-    return Allocation(np.maximum(_on_basis(ledger, terms, gain, cost), least), essential)
+        shares = np.maximum(shares, least)
+        shares = _with_probes(model, shares, standing.leaders, cost)
+    else:
+        shares = _on_basis(ledger, terms, gain, cost)
+        shares = np.maximum(shares, least)
+    return Allocation(shares, essential)
 
 
 def block_size(model: Model) -> int:
@@ -75,7 +79,8 @@ def block_size(model: Model) -> int:
 
 
 def _planning_cost(model: Model, essential: np.ndarray) -> np.ndarray:
-    cost = np.tile(model.cost, len(essential) // model.n_pairs).reshape(-1, block_size(model))
+    n_runs = len(essential) // model.n_pairs
+    cost = np.tile(model.cost, n_runs).reshape(-1, block_size(model))
     dearest = (cost * essential.reshape(cost.shape)).max(axis=1, keepdims=True)
     return np.maximum(cost, _LEAST_COST * dearest).ravel()
 
@@ -88,7 +93,8 @@ def _starting_samples(ledger: Ledger, terms: Terms) -> np.ndarray:
     streams = ledger.channels.streams(ledger.model, terms)[0]
     counts = ledger.counts[streams // len(ledger.channels.metric)]
     waiting = np.where(ledger.noise.trusted[streams], 0, counts).max(axis=1)
-    more = np.maximum(np.maximum(np.minimum(waiting, 16), waiting / 2), _first_samples(ledger))
+    more = np.maximum(np.minimum(waiting, 16), waiting / 2)
+    more = np.maximum(more, _first_samples(ledger))
     return _largest_by_pair(ledger, terms, more[:, None])
 
 
@@ -166,13 +172,16 @@ def first_probes(model: Model) -> np.ndarray:
     design = model.geometry.design
     most = max(_FIRST_PROBES, 3 * len(model.geometry.basis))
     if len(design) > most:
-        design = design[(np.arange(most) * _GOLDEN % 1 * len(design)).astype(int)]
+        fractions = np.arange(most) * _GOLDEN % 1
+        design = design[(fractions * len(design)).astype(int)]
     return np.union1d(design, model.geometry.basis)
 
 
 def rounded(wanted: Allocation, model: Model, turns: np.ndarray) -> np.ndarray:
     """(runs, pairs), whole. The rounding shifts with a run's turn, so small shares come in time."""
-    alike = np.arange(model.n_pairs) // (len(model.arms) if model.paired else 1)
+    alike = np.arange(model.n_pairs)
+    if model.paired:  # A covariate's arms share their items, so they are rounded alike.
+        alike //= len(model.arms)
     shift = (turns[:, None] + 1 + alike * 2**0.5) * _GOLDEN % 1
     plan = np.minimum(wanted.shares, 1e15).reshape(shift.shape) + shift
     return np.maximum(plan.astype(np.int64), wanted.essential.reshape(shift.shape))
@@ -182,8 +191,10 @@ def by_priority(wanted: Allocation, leaders: np.ndarray, turn: int) -> np.ndarra
     """One run's essential pairs. Covariates take turns; in each, a rival is no use alone."""
     pairs = np.flatnonzero(wanted.essential)
     covariate, arm = np.divmod(pairs, len(wanted.shares) // len(leaders))
-    keys = (-wanted.shares[pairs], arm != leaders[covariate], (covariate - turn) % len(leaders))
-    return pairs[np.lexsort(keys)]
+    place_in_turn = (covariate - turn) % len(leaders)
+    is_rival = arm != leaders[covariate]
+    order = np.lexsort((-wanted.shares[pairs], is_rival, place_in_turn))  # by the last key first
+    return pairs[order]
 
 
 def exactly(total: int, wanted: Allocation, leaders: np.ndarray, turn: int) -> np.ndarray:
@@ -195,7 +206,9 @@ def exactly(total: int, wanted: Allocation, leaders: np.ndarray, turn: int) -> n
     if spare < 0:
         plan[by_priority(wanted, leaders, turn)[:total]] = 1
         return plan
-    excess = np.maximum(shares * (total / shares.sum()) - essential, 0) + 1e-9 * essential
+    ideal = shares * (total / shares.sum())
+    excess = np.maximum(ideal - essential, 0) + 1e-9 * essential
     running = excess.cumsum()
-    edges = (running / running[-1] * spare + (turn + 1) * _GOLDEN % 1).astype(np.int64)
+    shift = (turn + 1) * _GOLDEN % 1
+    edges = (running / running[-1] * spare + shift).astype(np.int64)
     return essential + np.diff(np.minimum(edges, spare), prepend=0)

@@ -97,8 +97,10 @@ class Rounds:
 
     def told(self) -> np.ndarray:
         """By pair, the samples of the open round."""
-        held = np.concatenate([np.empty(0, int), *(samples.pairs for samples in self.held)])
-        return self.open[COUNT, :, 0].astype(int) + np.bincount(held, minlength=len(self.planned))
+        held_pairs = [samples.pairs for samples in self.held]
+        held_pairs.append(np.empty(0, int))
+        held = np.bincount(np.concatenate(held_pairs), minlength=len(self.planned))
+        return self.open[COUNT, :, 0].astype(int) + held
 
     def owed(self) -> np.ndarray:
         return np.maximum(self.planned - self.told(), 0)
@@ -117,7 +119,8 @@ class Rounds:
     def in_blocks(self, marked: np.ndarray, least: int = 1) -> np.ndarray:
         """By pair: whether its block has at least so many marked pairs."""
         size = planner.block_size(self.model)
-        return (marked.reshape(-1, size).sum(axis=1) >= least).repeat(size)
+        by_block = marked.reshape(-1, size).sum(axis=1)
+        return np.repeat(by_block >= least, size)
 
     def round_of(self, moments: np.ndarray, held: Samples, period: str | None = None) -> Round:
         """A finished round, from every pair's moments and samples not yet in them."""
@@ -131,12 +134,11 @@ class Rounds:
     def close(self, ending: np.ndarray) -> None:
         """Make evidence of the open rounds of the marked pairs' blocks, and drop their plans."""
         held = self.all_held()
-        ended, kept = (
-            Samples(*(np.asarray(column)[which] for column in held))
-            for which in (ending[held.pairs], ~ending[held.pairs])
-        )
-        vars(self).update(
-            ledger=self.ledger.plus(self.round_of(self.open * ending[:, None], ended)),
+        ended = _selected(held, ending[held.pairs])
+        kept = _selected(held, ~ending[held.pairs])
+        finished = self.round_of(self.open * ending[:, None], ended)
+        vars(self).update(  # at once, so that Ctrl-C cannot leave half of it done
+            ledger=self.ledger.plus(finished),
             open=self.open * ~ending[:, None],
             held=[kept],
             _n_held=len(kept.pairs),
@@ -207,13 +209,15 @@ class Rounds:
         spend = self.model.spend
         funds = self.budget - self.model.spend(committed)
         # Shrinking in proportion could drop a dear pair that is affordable, round after round.
-        one_each = self.model.cost[planner.by_priority(wanted, leaders, turn)].cumsum()
+        in_order = planner.by_priority(wanted, leaders, turn)
+        one_each = self.model.cost[in_order].cumsum()
         least = int(one_each.searchsorted(funds, "right"))
         while True:
             plan = planner.exactly(size, wanted, leaders, turn)
             if not size or spend(committed + plan) <= self.budget:
                 return plan
-            size = min(size - 1, max(int(size * (funds / spend(plan))), least))
+            in_proportion = int(size * (funds / spend(plan)))
+            size = min(size - 1, max(in_proportion, least))
 
     def _on_budget(self) -> list[str]:
         """A note if prices differ, and a pair that is needed costs more than is left."""
@@ -237,7 +241,8 @@ class Rounds:
     def allocation(self, rows: np.ndarray) -> planner.Allocation:
         """What the marked rows that are not certified call for."""
         standing = self.assessed().standing
-        return planner.allocate(self.ledger, standing, np.flatnonzero(rows & ~standing.certified))
+        open_rows = np.flatnonzero(rows & ~standing.certified)
+        return planner.allocate(self.ledger, standing, open_rows)
 
     def assessed(self) -> Assessment:
         """Only the rows whose data or noise have moved since last time are assessed anew."""
@@ -311,10 +316,10 @@ class Rounds:
             return None
         samples = np.array([note["samples"][run] for note in self._notes])
         kept = np.flatnonzero(np.diff(samples, prepend=-1))
-        fields = self._notes[0]
-        return Path(
-            **{name: np.array([self._notes[at][name][run] for at in kept]) for name in fields}
-        )
+        fields = {}
+        for name in self._notes[0]:
+            fields[name] = np.array([self._notes[at][name][run] for at in kept])
+        return Path(**fields)
 
     def _by_run(self, flat: np.ndarray) -> np.ndarray:
         return flat.reshape(self.ledger.n_runs, -1)
@@ -335,6 +340,12 @@ class Rounds:
             "informed": self._by_run(standing.informed),
         }
         self._notes = [*self._notes, note]
+
+
+def _selected(samples: Samples, marked: np.ndarray) -> Samples:
+    """Of numbered samples."""
+    items = np.asarray(samples.items)
+    return Samples(samples.pairs[marked], samples.values[marked], items[marked])
 
 
 def replay(model: Model, risk: float, rounds: Sequence[Round]) -> Path | None:

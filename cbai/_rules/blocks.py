@@ -41,7 +41,9 @@ def split_into_blocks(model: Model, block_of_pair: np.ndarray) -> list[Block]:
         pairs = np.flatnonzero(block_of_pair == number)
         features = model.geometry.coordinates[pairs]
         features = features[:, features.any(axis=0)]
-        _, first, row = np.unique(features.round(12), True, True, axis=0)
+        _, first, row = np.unique(
+            features.round(12), return_index=True, return_inverse=True, axis=0
+        )
         blocks.append(Block(pairs, features[first], row.ravel(), in_design[pairs]))
     return blocks
 

@@ -23,7 +23,8 @@ class BasisEstimator(Estimator):
         self.n_claims = model.shape[0] * model.comparisons.slots
         self.layout = (self.n_claims, model.comparisons.metric.shape[1], geometry.width)
         self.entries = int(np.prod(self.layout))
-        self.size = self.work = self.entries + len(geometry.basis)
+        self.size = self.entries + len(geometry.basis)
+        self.work = self.size
         rows = np.arange(self.n_claims).repeat(self.layout[1] * self.layout[2])
         self.row_start = rows * len(geometry.basis)  # by entry, in a flattened χ
         self.martingales = model.comparisons.count_bounds()
@@ -90,7 +91,8 @@ class BasisEstimator(Estimator):
         variance = np.where(noisy, by_point / counts, 0.0).sum(axis=-1)
         inflation = np.where(noisy, by_point / counts**2.0, 0.0).sum(axis=-1)
         volumes = [np.log1p(noisy * counts / rho).sum(axis=-1) / 2 for rho in RHOS]
-        return Noise(variance, np.where(variance > 0, inflation / variance, 0.0), np.array(volumes))
+        spread = np.where(variance > 0, inflation / variance, 0.0)
+        return Noise(variance, spread, np.array(volumes))
 
     def _loadings(self, terms: Terms) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The pairs that each term uses, and its u and σ²u² at each."""

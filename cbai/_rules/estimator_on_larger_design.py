@@ -144,8 +144,10 @@ class LeastSquares(Estimator):
     ) -> None:
         at = (runs, *place)
         contrasts = state.fit.contrasts
-        contrasts["pair"][at], contrasts["reference"][at] = terms.pairs.T
-        contrasts["weight"][at], contrasts["reference_weight"][at] = terms.weights.T
+        contrasts["pair"][at] = terms.pairs[:, 0]
+        contrasts["reference"][at] = terms.pairs[:, 1]
+        contrasts["weight"][at] = terms.weights[:, 0]
+        contrasts["reference_weight"][at] = terms.weights[:, 1]
         vectors = _vectors(self.features, terms)
         state.fit.vectors[runs, terms.metric, :, place[0]] = vectors
         state.terms["first_variance"][at] = (vectors**2).sum(axis=1)

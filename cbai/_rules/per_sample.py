@@ -32,6 +32,13 @@ _UNTESTED = (
 )
 
 
+def _queue_depth(rule: Rule, ahead: bool) -> int:
+    """How many samples may wait at a point. It is a power of 2."""
+    if not ahead:
+        return 1
+    return 256 if len(rule.model.geometry.design) <= 512 else 32
+
+
 class PerSample:
     """Runs of one rule, each with its own generator. `record` lists the moments to note, in order.
 
@@ -57,12 +64,12 @@ class PerSample:
         self.budget = budget
         self.record = record
         self.ahead = ahead
-        depth = 256 if len(rule.model.geometry.design) <= 512 else 32
-        self.batch = RunBatch(rule.estimator, len(rngs), depth if ahead else 1)
+        self.batch = RunBatch(rule.estimator, len(rngs), _queue_depth(rule, ahead))
         self._visit = compiled(rule.choose, self.batch.state)
         self._methods = [rule.for_one_run() for _ in rngs]
         self._notes: list[list[dict[str, Any]]] = [[] for _ in rngs]
-        self.head = head = self.batch.state.head
+        head = self.batch.state.head
+        self.head = head
         head["threshold"] = rule.kind
         head["level"] = rule.level
         head["level_together"] = rule.level_together
@@ -75,12 +82,15 @@ class PerSample:
         """(runs, pairs): what would fill the queues or, if not `ahead`, just the next sample."""
         if not self.ahead:
             plan = np.zeros((1, self.model.n_pairs), int)
-            plan[0, self.batch.design[self.head["next"][0]]] = self.status[0] == NEEDS_SAMPLE
+            if self.status[0] == NEEDS_SAMPLE:
+                point = self.head["next"][0]
+                plan[0, self.batch.design[point]] = 1
             return plan
         points = self.batch.state.points
         depth = self.batch.state.queue.shape[2]
         room = depth - (points["received"] - points["count"])
-        return by_pair(self.model, room * (self.status == NEEDS_SAMPLE)[:, None])
+        room[self.status != NEEDS_SAMPLE] = 0
+        return by_pair(self.model, room)
 
     def tell(self, samples: Samples) -> None:
         if self.ahead:
@@ -106,13 +116,13 @@ class PerSample:
     def _go_on(self) -> None:
         """Until every run has ended or needs a sample."""
         status = self.status
-        while min(status.tolist()) < NEEDS_SAMPLE:
-            if min(status.tolist()) <= HAS_LEADERS:
-                runs = (status <= HAS_LEADERS).nonzero()[0]
+        while True:
+            runs = (status <= HAS_LEADERS).nonzero()[0]
+            if len(runs):
                 steps = max(_ENTRIES_A_VISIT // (self.rule.estimator.work * len(runs)), 1)
                 self._visit(self.batch.state, runs, steps)
-                if min(status.tolist()) >= NEEDS_SAMPLE:
-                    return
+            if min(status.tolist()) >= NEEDS_SAMPLE:  # For one run, a list is quicker than NumPy.
+                return
             runs = (status == NEEDS_LEADERS).nonzero()[0]
             if len(runs):
                 self.batch.update_leaders(runs)
@@ -144,10 +154,10 @@ class PerSample:
         model = self.model
         state = self.batch.state
         terms = model.comparisons.terms(np.arange(model.shape[0]), self.batch.leaders[run])
-        covariate, _, c = np.nonzero(terms.used)
+        covariate, _, comparison = np.nonzero(terms.used)
         terms = terms.select(terms.used)
         terms = terms._replace(claim=terms.claim + covariate * model.comparisons.slots)
-        square = state.terms["square"][run, terms.claim, c]
+        square = state.terms["square"][run, terms.claim, comparison]
         terms = terms.select(square > 0)
         points = state.points[run]
         claims = state.claims[run]
@@ -175,7 +185,8 @@ class PerSample:
             if len(due):
                 for run, note in zip(due, self._note(due)):
                     self._notes[run].append(note)
-            until = np.minimum(until, np.append(self.record, self.cap)[passed])
+            next_moment = np.append(self.record, self.cap)[passed]
+            until = np.minimum(until, next_moment)
         if self.budget < np.inf:
             until = np.minimum(until, t + self._affordable(runs))
         if self.rule.kind == stopping.USERS:
@@ -186,7 +197,8 @@ class PerSample:
     def _affordable(self, runs: np.ndarray) -> np.ndarray:
         """How many samples each run can take before its spend must be looked at again."""
         counts = self.batch.counts(runs)
-        counts[np.arange(len(runs)), self.batch.design[self.head["next"][runs]]] += 1
+        next_pairs = self.batch.design[self.head["next"][runs]]
+        counts[np.arange(len(runs)), next_pairs] += 1
         left = self.budget - self.model.spend(counts)
         surely = np.clip(left / self.batch.cost.max(), 1, self.cap)
         return np.where(left >= 0, surely, 0).astype(int)
@@ -195,7 +207,8 @@ class PerSample:
         """Tabulate the user's threshold to `t` or some way further; say how far."""
         table = self.batch.state.table
         if t >= len(table):
-            moments = range(len(table), min(t + max(t // 4, 64), self.cap) + 1)
+            last = min(t + max(t // 4, 64), self.cap)
+            moments = range(len(table), last + 1)
             table = np.append(table, [self.rule.users_threshold(moment) for moment in moments])
             self.batch.state = self.batch.state._replace(table=table)
         return len(table) - 1
@@ -261,8 +274,11 @@ class PerSample:
         rows = np.arange(self.model.shape[0])
         evidence, threshold = self._stand(np.arange(1))
         terms = comparisons.terms(rows, self.batch.leaders[0])
-        claim = np.where(terms.used, rows[:, None, None] * comparisons.slots + terms.claim, -1)
-        return terms, np.append(evidence, np.inf)[claim], np.append(threshold, 0.0)[claim]
+        claim = rows[:, None, None] * comparisons.slots + terms.claim
+        claim = np.where(terms.used, claim, -1)  # the entry that is appended
+        evidence = np.append(evidence, np.inf)
+        threshold = np.append(threshold, 0.0)
+        return terms, evidence[claim], threshold[claim]
 
     def verdict(self) -> Verdict:
         terms, evidence, threshold = self._claims_by_term()
@@ -284,5 +300,11 @@ class PerSample:
             return self.batch.bounds(terms, np.inf)
         if self.rule.kind == stopping.PROVEN:
             return self.batch.bounds(terms, None)
-        thresholds = self._stand(np.arange(1))[1][0]
-        return self.batch.bounds(terms, thresholds[0] if len(thresholds) else self.rule.level)
+        return self.batch.bounds(terms, self._common_threshold())
+
+    def _common_threshold(self) -> float:
+        """That of the first run as it stands, unless it is the proven one."""
+        t = self.head["samples"][0]
+        if self.rule.kind == stopping.HEURISTIC:
+            return stopping.heuristic_threshold(t, self.rule.level)
+        return float(self.batch.state.table[t])

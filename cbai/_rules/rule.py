@@ -56,15 +56,15 @@ class Rule:
             self.kind = position("threshold", threshold, stopping.THRESHOLDS)
         self.guarantee = "exact" if self.kind == stopping.PROVEN else "heuristic"
         self.estimator = _estimator(model, f"method={self.name!r}")
-        self.level = self.level_together = np.inf if threshold is None else -math.log(delta)
+        self.level = np.inf if threshold is None else -math.log(delta)
+        self.level_together = self.level
         if self.kind == stopping.PROVEN:
             self.level, self.level_together = stopping.proven_levels(
                 self.delta, self.estimator.martingales, int(model.offered.sum())
             )
         design = model.geometry.design
-        self.batch = max(
-            min(_BATCH_POINTS // len(design), _BATCH_ENTRIES // self.estimator.size), 1
-        )
+        most_runs = min(_BATCH_POINTS // len(design), _BATCH_ENTRIES // self.estimator.size)
+        self.batch = max(most_runs, 1)
         if self.choose in (baselines.users, baselines.track_and_stop):
             self.batch = 1
         self.points = tuple(map(model.labels, design)) if callable(method) else ()
@@ -118,7 +118,9 @@ def _estimator(model: Model, purpose: str) -> Estimator:
 
 
 def _name(given: Any) -> str:
-    return getattr(given, "__name__", type(given).__name__) if callable(given) else given
+    if not callable(given):
+        return given
+    return getattr(given, "__name__", type(given).__name__)
 
 
 def _called(where: str, function: Callable[..., Any], *arguments: Any) -> Any:

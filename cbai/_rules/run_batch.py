@@ -114,15 +114,17 @@ class RunBatch:
         """Put samples, sorted by pair, behind those that already wait at their points."""
         points = self.state.points
         queue = self.state.queue
-        edges = np.searchsorted(samples.pairs, np.arange(len(points) * self.model.n_pairs + 1))
-        starts = edges[:-1].reshape(len(points), -1)[:, self.design]
-        told = edges[1:].reshape(len(points), -1)[:, self.design] - starts
-        depth = queue.shape[2]
+        n_runs, _, depth, n_metrics = queue.shape
+        edges = np.searchsorted(samples.pairs, np.arange(n_runs * self.model.n_pairs + 1))
+        starts = edges[:-1].reshape(n_runs, -1)[:, self.design]
+        ends = edges[1:].reshape(n_runs, -1)[:, self.design]
+        told = ends - starts
+        # Each sample's number at its point, then its place in that point's queue, then in them all.
         place = np.arange(len(samples.pairs)) + (points["received"] - starts).repeat(told.ravel())
         place &= depth - 1  # The depth is a power of 2.
         place += (np.arange(told.size) * depth).repeat(told.ravel())
-        for m in range(queue.shape[3]):
-            queue.reshape(-1, queue.shape[3])[:, m][place] = samples.values[:, m]
+        for m, column in enumerate(queue.reshape(-1, n_metrics).T):
+            column[place] = samples.values[:, m]
         points["received"] += told
 
     def update_leaders(self, runs: np.ndarray) -> None:
@@ -140,7 +142,8 @@ class RunBatch:
         limits = self._limits.select(rows)
         rounding = self._rounding(means)
         gap = limits.snapped_gaps(means, rounding)
-        leaders = find_leaders(comparisons.scores(rows, means), eligible(limits, gap))
+        scores = comparisons.scores(rows, means)
+        leaders = find_leaders(scores, eligible(limits, gap))
         new = starting[rows] | (leaders != self.leaders[runs[own], covariate])
         if new.any():
             terms = comparisons.terms(rows[new], leaders[new])
@@ -196,18 +199,26 @@ class RunBatch:
         means = self.means(np.arange(1))
         gap = terms.snapped_gaps(means, self._rounding(means))
         known = terms.used & ~np.isnan(gap)
-        itself = (terms.pairs[..., 0] == terms.pairs[..., 1]) & (terms.weights.sum(axis=-1) == 0)
+        same_pair = terms.pairs[..., 0] == terms.pairs[..., 1]
+        cancels = same_pair & (terms.weights.sum(axis=-1) == 0)
         with np.errstate(all="ignore"):
             noise = self.estimator.noise(self.state, terms)
             if threshold is None:
                 threshold = stopping.term_threshold(noise.spread, noise.volumes, head["level"])
             threshold = np.maximum(threshold, 0)
-            variance = np.where(known, noise.variance * ~itself, np.inf)
+            variance = np.where(known, noise.variance * ~cancels, np.inf)
             radius = np.where(variance > 0, np.sqrt(2 * threshold * variance), 0.0)
             radius = np.where(known, radius, np.inf)
-            lacking = np.where(gap > 0, np.fmax(2 * threshold / gap**2 - 1 / variance, 0), np.inf)
-            lacking = np.where(np.isfinite(radius), lacking, np.nan)
-            return Intervals(np.where(known, gap, np.nan), radius, radius, 1 / variance, lacking)
+            precision = 1 / variance
+            required = 2 * threshold / gap**2
+            lacking = np.where(gap > 0, np.fmax(required - precision, 0), np.inf)
+        return Intervals(
+            gap=np.where(known, gap, np.nan),
+            below=radius,
+            above=radius,
+            precision=precision,
+            lacking=np.where(np.isfinite(radius), lacking, np.nan),
+        )
 
 
 def by_pair(model: Model, by_point: np.ndarray) -> np.ndarray:

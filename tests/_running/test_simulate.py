@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import cbai
+from cbai._running import replication
 from cbai._running import simulate as simulate_module
 from tests.cases import run_python
 from tests.helpers import gaussian
@@ -96,6 +97,7 @@ def test_no_data_never_scores_as_right_by_position(method):
 def test_the_default_worker_processes_run_and_give_the_same_result(monkeypatch, tmp_path):
     options = {"replications": 4, "rng": 0, "noise": NotesItsProcess(tmp_path)}
     monkeypatch.setattr(loky, "cpu_count", lambda: 2)
+    monkeypatch.setattr(replication, "_MOST_RUNS", 1)
     monkeypatch.setattr(simulate_module, "_WORTH_PROCESSES", np.inf)
     here = cbai.simulate(cbai.example("dose_response"), "rounds", **options)
     assert len(list(tmp_path.iterdir())) == 1

@@ -90,9 +90,7 @@ def _loop(choose: Callable[[Run], int], kind: Any) -> Any:
                 if run.head.status != READY:
                     break
 
-    visit.__qualname__ = (
-        f"{choose.__name__}_{kind.__name__}"  # so that each has its own cache files
-    )
+    visit.__qualname__ = f"{choose.__name__}_{kind.__name__}"  # for cache files of its own
     try:
         return numba.njit(visit, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.

@@ -50,13 +50,15 @@ def dual_update(run: Run, drawn: int) -> tuple[int, int]:
     run.find_slopes()
     own_slope = run.slope(drawn)
     own_mass = run.claims[drawn].multiplier
-    giver = taker = drawn
+    giver = drawn
+    taker = drawn
     best = 0.0
     for k in range(len(run.claims)):
         steeper = run.slope(k) - own_slope
         promise = max(steeper * own_mass, -steeper * run.claims[k].multiplier)
         if promise > PLAINLY * best:
-            giver, taker = (drawn, k) if steeper > 0 else (k, drawn)
+            giver = drawn if steeper > 0 else k
+            taker = k if steeper > 0 else drawn
             best = promise
     return giver, taker
 
