@@ -191,7 +191,7 @@ class Instance:
         model = model_of(problem)
         columns = Columns(arm, covariate, unit=unit)
         rows = read_rows(model, table, columns, decimal, skip_unknown)
-        rows = on_offer(model, rows, columns, skip_unknown)
+        rows = on_offer(model, rows, columns, skip_unknown, stacklevel=3)
         if unit is None:
             refuse_unused_count(rows.table, rows.pairs, model.metrics, np.zeros(model.n_pairs))
         else:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cbai._checks import InputError, broadcast, finite_array, listing, position
 from cbai._model.labelled import Labels, aligned, as_mapping
@@ -21,6 +22,8 @@ _TABLE_COLUMNS = ("covariate", "arm", "n", "status", "reason")
 def _plain(label: Any) -> Any:
     if type(label) is tuple:
         return tuple(map(_plain, label))
+    if isinstance(label, np.datetime64):  # as a DataFrame gives it back
+        return pd.Timestamp(label)
     return label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
 
 

@@ -168,8 +168,13 @@ def _read_pairs(
     return table.take(known), pairs[known]
 
 
-def on_offer(model: Model, rows: Rows, columns: Columns, skip_unknown: bool) -> Rows:
-    """Refuse or leave out the rows of pairs that are not available, and report all left out."""
+def on_offer(
+    model: Model, rows: Rows, columns: Columns, skip_unknown: bool, *, stacklevel: int
+) -> Rows:
+    """Refuse or leave out the rows of pairs that are not available, and report all left out.
+
+    `stacklevel` leads from here to the user's call, as in `warnings.warn`.
+    """
     stray = ~model.offered[rows.pairs]
     if stray.any() and not skip_unknown:
         row = int(stray.argmax())
@@ -180,6 +185,6 @@ def on_offer(model: Model, rows: Rows, columns: Columns, skip_unknown: bool) -> 
         warnings.warn(
             f"{rows.table.source}: skipped {skipped:,} of {rows.unknown + len(stray):,} rows, "
             "which are totals, or whose arm or covariate is unknown or not available",
-            stacklevel=4,
+            stacklevel=stacklevel,
         )
     return rows.take(~stray) if stray.any() else rows

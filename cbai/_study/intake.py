@@ -34,7 +34,7 @@ def take_in(before: State, table: Any, reading: Reading) -> State:
         else:
             state, rows = _new_rows_by_period(state, rows, reading, columns.period)
     # Only now, since a file that was told before may hold the rows of an arm since withdrawn.
-    rows = on_offer(model, rows, columns, reading.skip_unknown)
+    rows = on_offer(model, rows, columns, reading.skip_unknown, stacklevel=4)
     if not len(rows.pairs):
         return state
 

@@ -5,7 +5,7 @@ A general parser would also read ``Mar 2-8``, as a day in 2008.
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from cbai._tables.numbers import BadCell
@@ -73,7 +73,7 @@ def read_dates(texts: Sequence[str], dayfirst: bool | None) -> Dates:
                 parts = parts | {"day": parts["first"], "month": parts["second"]}
         try:
             moments.append(_moment(parts) if parts else None)
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             read = f", with dayfirst={dayfirst}" if "first" in parts else ""
             raise BadCell(at, f"{texts[at]!r} is not a date{read}: {error}") from None
     return Dates(moments, dayfirst)
@@ -154,4 +154,7 @@ def _moment(parts: Parts) -> date | str:
     zone = parts.get("zone", "")
     offset = "Z" if zone.isalpha() else zone
     clock = time.fromisoformat(f"{hour:02}{parts['rest']}{offset}")
-    return datetime.combine(day, clock)
+    moment = datetime.combine(day, clock)
+    if zone:
+        moment.astimezone(UTC)  # It will be named in UTC, where it may fall off the calendar.
+    return moment

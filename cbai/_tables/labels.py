@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -57,7 +58,8 @@ def _iso_name(moment: date) -> str:
     if not isinstance(moment, datetime) or moment.time() == time():
         return moment.isoformat()[:10]
     if moment.tzinfo:
-        moment = moment.astimezone(UTC)
+        with suppress(OverflowError):  # At the calendar's two ends, it keeps its own zone.
+            moment = moment.astimezone(UTC)
     return moment.isoformat()
 
 
@@ -106,7 +108,7 @@ def _rounded_as_floats(cells: pd.Series) -> np.ndarray:
     if numbers.dtype.kind == "f" and numbers.dtype.itemsize < 8:
         return np.abs(numbers) >= _exact_below(numbers.dtype)
     # Past 2^25, a float32 holds every fourth whole number at most. Twenty of them are no chance.
-    large = np.abs(numbers) >= 2**25
+    large = np.isfinite(numbers) & (np.abs(numbers) >= 2**25)
     with np.errstate(over="ignore"):
         all_fit = (numbers[large].astype(np.float32) == numbers[large]).all()
     all_round = (numbers[large] % 10 == 0).all()

@@ -1,6 +1,7 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cbai
@@ -48,6 +49,7 @@ def test_a_bad_range_is_refused(ranges):
         ({"arms": "ab"}, "list of labels"),
         ({"arms": [None, "a"]}, "cannot be a label"),
         ({"arms": [np.nan, "a"]}, "cannot be a label"),
+        ({"arms": [np.datetime64("NaT", "D"), "a"]}, "cannot be a label"),
         ({"arms": [[1], [2]]}, "hashable"),
         ({"arms": range(10**9)}, "limit of 5,000"),
         ({"arms": range(1000), "covariates": range(1000)}, "limit is 200,000"),
@@ -149,3 +151,14 @@ def test_a_metric_may_have_any_name(name):
     study = cbai.Study(problem)
     study.tell([{"arm": "a", "f": 0.5, name: 0.5}] * 50)
     assert problem.metrics == ("f", name) and study.result().best == {"all": "a"}
+
+
+@pytest.mark.parametrize("unit", ["D", "s", "ns"])
+def test_numpy_dates_are_labels_as_timestamps_are(unit):
+    days = np.array(["2026-03-04", "2026-03-05"], f"datetime64[{unit}]")
+    first, second = pd.to_datetime(["2026-03-04", "2026-03-05"])
+    problem = cbai.Problem(days, days[:1], maximize="f", control=days[0], cost={days[1]: 3})
+    assert problem.arms == (first, second)
+    assert problem.cost.tolist() == [[1, 3]]
+    result = cbai.analyze(problem, {"arm": days, "f": [1.5, 2.5]})
+    assert result.leaders == {first: second}

@@ -67,3 +67,18 @@ def test_a_blank_label_or_a_row_of_totals_is_skipped_on_request(stray, tmp_path)
     assert_refused(study, path, "row 3", count="users", period="day")
     with pytest.warns(UserWarning, match="skipped 1 of 3"):
         assert study.tell(path, count="users", period="day", skip_unknown=True) == 90
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda table: cbai.Instance.from_table(KNOWN, table, skip_unknown=True),
+        lambda table: cbai.analyze(KNOWN, table, skip_unknown=True),
+        lambda table: cbai.Study(KNOWN).tell(table, skip_unknown=True),
+    ],
+)
+def test_the_warning_of_skipped_rows_points_at_the_call(read):
+    with pytest.warns(UserWarning, match="skipped 1 of 3") as caught:
+        read(table_of(a=[0.5], b=[1.5], stray=[2.5]))
+    assert caught[0].filename == __file__
+    assert caught[0].lineno == read.__code__.co_firstlineno

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,3 +59,16 @@ def test_identifiers_that_a_short_float_has_rounded_are_refused(ids):
 def test_identifiers_that_fit_their_type_are_kept(ids):
     _, names = open_table({"x": ids}, ["x"]).identifiers("x")
     assert names == [str(int(number)) for number in ids]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("infinite", [np.inf, -np.inf])
+def test_an_infinite_identifier_is_refused_without_a_warning(infinite):
+    with pytest.raises(cbai.InputError, match="row 1, column 'x': -?inf"):
+        open_table({"x": [1.0, infinite]}, ["x"]).identifiers("x")
+
+
+def test_a_time_that_utc_cannot_hold_is_an_identifier_in_its_own_zone():
+    written = "0001-01-01T00:30:00+01:00"
+    _, names = column([datetime.fromisoformat(written), "other"]).identifiers("x")
+    assert names == [written, "other"]

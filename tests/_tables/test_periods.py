@@ -81,6 +81,8 @@ def test_days_are_counted_by_the_calendar(cells, apart):
         (["26-04-01"], False, "not a date, with dayfirst=False"),
         (["04/13/2026"], True, "not a date, with dayfirst=True"),
         (["2026-02-30"], None, "not a date"),
+        (["0001-01-01 00:00+01:00"], None, "not a date.*out of range"),
+        (["9999-12-31 23:30-01:00"], None, "not a date.*out of range"),
         (["03/04/2026", "2026-03-04"], None, "dayfirst="),
         (["13/04/2026", "04/14/2026"], None, "has both"),
         (["2026-03-03", "Mar 4"], None, "mixes days.* without a year"),
