@@ -57,8 +57,8 @@ class Problem:
         The known standard deviation of one sample: a number, or a mapping from metric to a number
         or an (M, K) array. 0 says that a metric is the same in every run.
     ranges
-        By metric, the (low, high) that no sample can leave. Rounds then has a proof without
-        `sigma`. The noise of a metric with neither is estimated.
+        By metric, the (low, high) that no sample can leave. The default method then has a proof
+        without `sigma`. The noise of a metric with neither is estimated.
     control
         The arm that ``control`` stands for in limits. It is itself exempt from those limits.
     available
@@ -70,7 +70,7 @@ class Problem:
         Whether a covariate's arms are run on the same items or random numbers. Not with features.
     horizon
         About how many samples a covariate will have when you must decide: a number, or a mapping by
-        covariate. Rounds then has its tightest bounds near that size. **Fix it before the data.**
+        covariate. The default method's bounds are tightest there. **Fix it before the data.**
 
     Attributes
     ----------

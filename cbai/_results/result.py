@@ -46,18 +46,15 @@ class Result:
     pending : int
         Those in a round that is not complete, which are not evidence yet.
     guarantee : str
-        ``"exact"`` (proved), ``"approximate"`` (some noise was estimated, a range was only assumed,
-        or the answer is withheld) or ``"heuristic"`` (a threshold
-        that does not keep the error rate below δ in every case).
+        ``"exact"`` (proved), ``"approximate"`` (noise was estimated, a `sigma` was too small, a
+        range was only assumed, or the answer is withheld) or ``"heuristic"`` (a threshold that can
+        err more often than δ).
     table : DataFrame
         A row for each pair on offer: ``covariate``, ``arm``, ``n``, ``status`` (best, out or open),
         ``reason``, and each metric's estimate with its ``_low`` and ``_high`` bounds. The answer
         has confidence 1 - δ; these bounds do not all hold at once with that confidence.
-        Where the arms' own averages disagree with their differences within rounds, as when means
-        drift, an estimate and its bounds are of what the arm would have averaged in the rounds of
-        the control (or the leader): that arm's average plus the difference. Another metric than the
-        objective keeps its own average if a fixed limit is on it, and so does an arm that never
-        ran beside that one.
+        Where means drift, an estimate is the control's (or the leader's) average plus the arm's
+        difference from it within rounds. The book's page on guarantees has the exceptions.
     differences : DataFrame
         Each arm's mean minus that of the control or, without one, the leader, taken within rounds:
         ``covariate``, ``arm``, ``metric``, ``difference``, and bounds ``low`` and ``high``.

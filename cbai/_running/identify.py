@@ -58,8 +58,8 @@ def identify(
     method
         ``"rounds"``, or a per-sample rule, which needs the problem's `sigma`: ``"dsr"`` (the
         paper's), ``"exact"``, ``"track-and-stop"``, ``"uniform"``, ``"greedy"``, ``"top-two"``,
-        ``"optimality-only"`` or ``"feasibility-only"``. Or your own, ``rule(view, rng)``, which
-        returns an index into the points of a :class:`View`.
+        ``"optimality-only"`` or ``"feasibility-only"``. Or your own: a subclass of :class:`DSR`,
+        or ``rule(view, rng)``, which returns an index into the points of a :class:`View`.
     threshold
         For per-sample rules: ``"proven"`` (the default, which holds for any rule), ``"heuristic"``
         (the field's custom, which takes fewer samples and can err more often than `delta`), or your

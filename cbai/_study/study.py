@@ -182,7 +182,7 @@ class Study:
             False says that each summary under `count` holds its own samples, though they look like
             running totals or like an earlier summary.
         period
-            A column of days, or other periods. Each is a round, whatever was planned, so that a
+            A column of days, or other periods. Each is a round, in place of any plan, so that a
             shift common to all arms does no harm. Tell a period once it is over. Told again, it
             adds nothing if it is the same, and is an error if it is not.
         unit
@@ -213,7 +213,7 @@ class Study:
             rows that it had, and only the rest is added. Give each batch of new rows its own name.
         replace
             Take each period whole, in place of the one held, as when late rows have come. It may
-            not shrink, and cannot go with `unit`.
+            not shrink, and cannot go with `unit`. One from before the last `split` needs `shares`.
 
         Examples
         --------
