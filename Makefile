@@ -9,6 +9,8 @@ JUPYTER_LAB := $(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Any backend but a kernel's own drops a notebook's figures.
 unexport MPLBACKEND
+# The tests start many processes, which would each compile the package to bytecode again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: book test lab edit lint pages install-test bench refresh pins
 

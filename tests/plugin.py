@@ -15,9 +15,10 @@ _COMPILE_EVERY_RULE = ("test_baselines.py", "test_on_larger_design.py")
 
 
 def pytest_configure(config):
-    if hasattr(config, "workerinput"):
-        # The cores are busy with tests, so processes that `simulate` started would only be a cost.
-        os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+    """Where tests run side by side, each keeps to one core: more would only contend."""
+    if config.getoption("numprocesses"):
+        os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # for the processes that `simulate` starts
+        os.environ["OMP_NUM_THREADS"] = "1"  # for linear algebra
 
 
 def pytest_collection_modifyitems(items):

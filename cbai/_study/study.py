@@ -345,7 +345,7 @@ def _weights(rounds: Rounds, design: np.ndarray) -> np.ndarray:
     weights = np.where(essential, np.maximum(weights, least), weights)
 
     # A covariate that needs no samples gives all to its answer or, failing that, to all arms alike.
-    leaders = rounds.assessed()[0].leaders
+    leaders = rounds.assessed().standing.leaders
     answers = design & (np.arange(n_arms) == leaders[:, None])
     for fallback in (answers, design):
         has_weights = weights.any(axis=1, keepdims=True)
