@@ -1,6 +1,8 @@
 """Settings for the whole test run, the docstring examples and the notebooks included."""
 
+import gc
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +13,9 @@ os.environ["CBAI_QUIET"] = "1"
 os.environ.pop("CBAI_STATIC_SLIDERS", None)
 os.environ.pop("MPLBACKEND", None)  # Any backend but a kernel's own drops a notebook's figures.
 
+# nbval's imports would spend two seconds on this checker of URLs, which is optional and unused.
+sys.modules.setdefault("rfc3987_syntax", None)
+
 _COMPILE_EVERY_RULE = ("test_baselines.py", "test_on_larger_design.py")
 
 
@@ -19,6 +24,9 @@ def pytest_configure(config):
     if config.getoption("numprocesses"):
         os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # for the processes that `simulate` starts
         os.environ["OMP_NUM_THREADS"] = "1"  # for linear algebra
+        # Otherwise glibc hands large arrays' memory back at once, and then has to ask again.
+        os.environ["MALLOC_MMAP_THRESHOLD_"] = str(2**25)
+        os.environ["MALLOC_TRIM_THRESHOLD_"] = str(2**28)
 
 
 def pytest_collection_modifyitems(items):
@@ -27,6 +35,10 @@ def pytest_collection_modifyitems(items):
     Each process that compiles a rule must compile all the steps that the rules share, too.
     """
     items.sort(key=lambda item: item.path.name not in _COMPILE_EVERY_RULE)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The collector need not go through the imported libraries again and again.
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """What the book's build needs beyond `_config.yml`."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -79,6 +80,22 @@ def label_solutions(app: Sphinx, page: nodes.document) -> None:
             cell["prompt_hide"] = "Hide the solution"
 
 
+def keep_punctuation_with_formulas(app: Sphinx, page: nodes.document, name: str) -> None:
+    """A browser would break the line between a formula and its full stop. See `book.css`."""
+    for formula in list(page.findall(nodes.math)):
+        following = formula.next_node(descend=False, siblings=True)
+        if not isinstance(following, nodes.Text):
+            continue
+        punctuation = re.match(r"[.,;:?!)]+", following)
+        if punctuation:
+            together = nodes.inline("", "", formula.deepcopy(), classes=["punctuated"])
+            together += nodes.Text(punctuation.group())
+            rest = nodes.Text(following[punctuation.end() :])
+            siblings = formula.parent
+            at = siblings.index(formula)
+            siblings[at : at + 2] = [together, rest]
+
+
 def load_playground(app: Sphinx, name: str, template: str, context: Any, page: Any) -> None:
     """Only a page with a cell tagged `playground-...` loads the live figure."""
     if "tag_playground-" in context.get("body", ""):
@@ -93,7 +110,9 @@ def import_in_examples(
     """The tests hand these names to a docstring's example; a reader who copies it has neither."""
     code = [line for line in lines if line.lstrip().startswith((">>>", "..."))]
     if code:
-        imports = ["import numpy as np"] * any("np." in line for line in code) + ["import cbai"]
+        imports = ["import cbai"]
+        if any("np." in line for line in code):
+            imports.insert(0, "import numpy as np")
         first = lines.index(code[0])
         indent = code[0].partition(">>>")[0]
         lines[first:first] = [f"{indent}>>> {statement}" for statement in imports]
@@ -115,6 +134,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("env-before-read-docs", read_two_at_a_time)
     app.connect("autodoc-process-docstring", import_in_examples)
     app.connect("doctree-read", label_solutions)
+    app.connect("doctree-resolved", keep_punctuation_with_formulas)
     app.connect("html-page-context", load_playground)
     app.connect("build-finished", book_downloads.prepare_downloads)
 

@@ -199,5 +199,5 @@ def _lacking(model: Model, told: np.ndarray, due: np.ndarray) -> str | None:
     return (
         f"Of {due[pair]:,} paired items, {lacking[pair]:,} are missing for {model.name(pair)}, and "
         f"no plan explains it. {_VOID}. Add their rows, giving a failed item the score of a "
-        "failure, or take the arm off offer."
+        "failure, or withdraw the arm."
     )

@@ -275,7 +275,7 @@ class Study:
         return self._of(revised(self._state, problem, limit))
 
     def withdraw(self, arm: Any, covariate: Any = None) -> None:
-        """Take an arm off offer, in one covariate or all, **for a reason unrelated to outcomes**.
+        """Withdraw an arm, from one covariate or all, **for a reason unrelated to outcomes**.
 
         The other arms keep their samples, and the bar that they must pass stays where it was.
 

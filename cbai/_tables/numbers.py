@@ -111,6 +111,15 @@ def read_numbers(column: pd.Series, mark: str, told: bool) -> np.ndarray:
     return values
 
 
+def _hint_on_grades(cells: np.ndarray) -> str:
+    """A word among numbers is a stray note. Only a column of words holds grades."""
+    texts = {str(cell).strip().casefold() for cell in cells}
+    texts -= {"nan", "na", "null", "none", "inf"}
+    if texts and all(text.isalpha() for text in texts):
+        return ". Give each grade its score, as in frame[metric].map({'C': 1, 'I': 0})"
+    return ""
+
+
 def _parse(cells: np.ndarray, mark: str, told: bool) -> np.ndarray:
     values = np.empty(len(cells))
     parsed: dict[str, float] = {}
@@ -119,7 +128,10 @@ def _parse(cells: np.ndarray, mark: str, told: bool) -> np.ndarray:
             values[at] = _from_object(at, cell)
             continue
         if cell not in parsed:
-            parsed[cell] = _from_text(at, cell, mark, told)
+            try:
+                parsed[cell] = _from_text(at, cell, mark, told)
+            except BadCell as bad:
+                raise BadCell(at, bad.complaint + _hint_on_grades(cells)) from None
         values[at] = parsed[cell]
     words = [cell for cell in parsed if cell.strip().casefold() in _WORDS]
     if words and not np.isin(values, [0, 1]).all():
@@ -160,8 +172,6 @@ def _from_text(at: int, cell: str, mark: str, told: bool) -> float:
     group = _OTHER_MARK[mark]
     if not _NUMBER[mark].fullmatch(text):
         hint = f" (the decimal mark here is {mark!r})" if group in text else ""
-        if text.isalpha() and text.casefold() not in ("nan", "na", "null", "none", "inf"):
-            hint = ". Give each grade its score, as in frame[metric].map({'C': 1, 'I': 0})"
         raise BadCell(at, f"{cell.strip()!r} is not a number{hint}")
     ungrouped = re.sub(f"[{group} '’]", "", text)
     return float(ungrouped.replace(",", ".").replace("%", "e-2"))

@@ -1,4 +1,5 @@
 import os
+from types import SimpleNamespace
 
 import loky
 import numpy as np
@@ -60,17 +61,6 @@ def interrupted(tmp_path_factory):
     return run_python(INTERRUPTED, log), 100 * log.stat().st_size
 
 
-class NotesItsProcess:
-    """Gaussian noise that leaves a file named after each process that draws it."""
-
-    def __init__(self, folder):
-        self.folder, self.mean, self.std = folder, lambda: 0, lambda: 1
-
-    def rvs(self, size, random_state):
-        (self.folder / str(os.getpid())).touch()
-        return random_state.standard_normal(size)
-
-
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 def test_ctrl_c_stops_the_work_of_simulate(interrupted):
     process, samples = interrupted
@@ -95,14 +85,19 @@ def test_no_data_never_scores_as_right_by_position(method):
 
 
 def test_the_default_worker_processes_run_and_give_the_same_result(monkeypatch, tmp_path):
-    options = {"replications": 4, "rng": 0, "noise": NotesItsProcess(tmp_path)}
+    def note_the_process(size, random_state):
+        (tmp_path / str(os.getpid())).touch()
+        return random_state.standard_normal(size)
+
+    noise = SimpleNamespace(mean=lambda: 0, std=lambda: 1, rvs=note_the_process)
+    options = {"replications": 4, "rng": 0, "noise": noise}
     monkeypatch.setattr(loky, "cpu_count", lambda: 2)
     monkeypatch.setattr(replication, "_MOST_RUNS", 1)
     monkeypatch.setattr(simulate_module, "_WORTH_PROCESSES", np.inf)
-    here = cbai.simulate(cbai.example("dose_response"), "rounds", **options)
+    here = cbai.simulate(cbai.example("two_by_four"), "rounds", **options)
     assert len(list(tmp_path.iterdir())) == 1
     monkeypatch.setattr(simulate_module, "_WORTH_PROCESSES", 0)
-    assert cbai.simulate(cbai.example("dose_response"), "rounds", **options).equals(here)
+    assert cbai.simulate(cbai.example("two_by_four"), "rounds", **options).equals(here)
     assert len(list(tmp_path.iterdir())) > 1
 
 

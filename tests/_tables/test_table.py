@@ -116,6 +116,7 @@ def test_a_blank_header_can_be_named(kind, tmp_path):
         (b"PAR1\x15\x04\x00\xff\x00PAR1", r"pandas.read_parquet\(path\)"),
         (b'{"arm": "a", "f": 1}\n{"arm": "b", "f": 2}\n', r"read_json\(path, lines=True\)"),
         (b"arm,f\na,C\nb,I\n", r"'C' is not a number.*map\(\{'C': 1, 'I': 0\}\)"),
+        (b"arm,f\na,1\nb,query\n", r"'query' is not a number(?!.*grade)"),
         (b"arm,f\na,12.5\nb,\n", r"fillna\(\{'f': 0\}\).*would bias"),
         (b"arm,f\na,12.5\nb,NaN\n", r"fillna\(\{'f': 0\}\).*would bias"),
     ],

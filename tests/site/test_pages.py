@@ -41,6 +41,14 @@ CUT_FORMULAS = """formulas => formulas.filter(formula => {
         return left < Math.max(box.left, 0) - 1 || right > Math.min(box.right, screen) + 1 })
     || [...formula.querySelectorAll('mjx-container')].some(e => e.scrollWidth > e.clientWidth + 1)
     }).map(formula => formula.id || formula.textContent.slice(0, 80))"""
+STRANDED_PUNCTUATION = """formulas => formulas.filter(formula => {
+    const next = formula.nextSibling;
+    if (!formula.checkVisibility() || !/^[.,;:]/.test(next?.nodeValue ?? '')) return false;
+    const mark = document.createRange();
+    mark.setStart(next, 0);
+    mark.setEnd(next, 1);
+    return mark.getBoundingClientRect().left < formula.getBoundingClientRect().right - 5
+    }).map(formula => formula.textContent.slice(0, 80))"""
 SMALLEST_FONT = "all => Math.min(99, ...all.map(e => parseFloat(getComputedStyle(e).fontSize)))"
 # Tables, outputs and code that are cut and do not say so, or that say so and are whole.
 MISLEADING = """contents => contents.filter(content => {

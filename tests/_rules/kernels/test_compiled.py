@@ -4,18 +4,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import cbai
 
 
+@pytest.mark.skipif("NUMBA_CACHE_DIR" in os.environ, reason="needs the cache beside the source")
 def test_numba_loads_late_and_an_edit_is_never_hidden_by_its_cache(tmp_path):
-    shutil.copytree(Path(cbai.__file__).parent, tmp_path / "cbai")
+    samples = cbai.simulate(cbai.example("two_by_four"), "uniform", 0.1, 1, rng=0).samples[0]
+    shutil.copytree(Path(cbai.__file__).parent, tmp_path / "cbai")  # with the cache just filled
     code = """if True:
         import sys, cbai
         cbai.dual_step([0.5, 0.5], [[8, 0], [0, 2]], 0)
         assert "numba" not in sys.modules
         print(cbai.simulate(cbai.example("two_by_four"), "uniform", 0.1, 1, rng=0).samples[0])
     """
-    settings = {"PATH": os.environ["PATH"], "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    settings = {"PATH": os.environ["PATH"]}
 
     def run():
         done = subprocess.run(
@@ -24,11 +28,11 @@ def test_numba_loads_late_and_an_edit_is_never_hidden_by_its_cache(tmp_path):
         assert done.returncode == 0, done.stderr
         return int(done.stdout), done.stderr.count("compiling")
 
-    (samples, notices), again = run(), run()
-    assert notices == 1 and again == (samples, 0)
+    assert run() == (samples, 0)
     edited = tmp_path / "cbai" / "_rules" / "stopping.py"
     edited.write_text(edited.read_text().replace("(level + volumes[j]", "(level / 9 + volumes[j]"))
-    assert run()[0] < samples
+    fewer, notices = run()
+    assert fewer < samples and notices == 1
 
 
 def test_the_caches_key_covers_all_that_is_compiled():
