@@ -3,6 +3,8 @@
 import gc
 import os
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -20,8 +22,7 @@ _COMPILE_EVERY_RULE = ("test_baselines.py", "test_on_larger_design.py")
 
 
 def pytest_configure(config):
-    """Where tests run side by side, each keeps to one core: more would only contend."""
-    if config.getoption("numprocesses"):
+    if config.getoption("numprocesses"):  # Each test keeps to one core: more would only contend.
         os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # for the processes that `simulate` starts
         os.environ["OMP_NUM_THREADS"] = "1"  # for linear algebra
         # Otherwise glibc hands large arrays' memory back at once, and then has to ask again.
@@ -37,8 +38,20 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name not in _COMPILE_EVERY_RULE)
 
 
-def pytest_collection_finish():
+def pytest_collection_finish(session):
     gc.freeze()  # The collector need not go through the imported libraries again and again.
+    if any(item.path.suffix == ".ipynb" for item in session.items):
+        _skip_drawing_in_notebooks(session.config)
+
+
+def _skip_drawing_in_notebooks(config):
+    """Figures are still made. Only text is compared, and the book's build renders them all."""
+    folder = TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    profile = Path(folder.name, "profile_default")
+    profile.mkdir()
+    (profile / "ipython_kernel_config.py").write_text("c.InlineBackend.figure_formats = set()")
+    os.environ["IPYTHONDIR"] = folder.name
 
 
 @pytest.fixture(autouse=True)

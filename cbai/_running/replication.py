@@ -15,7 +15,7 @@ from cbai._running.loop import run
 from cbai._running.options import Options
 
 _PIECE = 4096  # samples a run, so that memory stays flat however large a round is
-_MOST_RUNS = 250  # in a batch of rounds
+_MOST_RUNS = 500  # in a batch of rounds
 _MOST_PAIRED_RUNS = 25  # Their rounds come whole, not in pieces.
 _MOST_STREAMS = 30_000
 _MOST_WEIGHTS = 75_000  # in the least squares fits of one round

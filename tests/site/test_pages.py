@@ -196,6 +196,10 @@ def test_every_formula_is_whole_and_legible_on_a_phone(phone):
     assert phone.locator("article div.math mjx-math").evaluate_all(SMALLEST_FONT) >= 15
 
 
+def test_no_line_begins_with_a_formulas_punctuation(phone):
+    assert phone.locator("article span.math").evaluate_all(STRANDED_PUNCTUATION) == []
+
+
 def test_nothing_overflows_at_phone_width(phone):
     assert phone.evaluate("(e => e.scrollWidth - e.clientWidth)(document.documentElement)") == 0
     assert phone.evaluate(OVERFLOWING) == []

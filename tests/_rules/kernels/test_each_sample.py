@@ -21,7 +21,8 @@ def test_the_kernels_evidence_is_gamma_at_the_estimates(name):
 @pytest.mark.parametrize("rule", ["dsr", "exact", "greedy", "track-and-stop", "top-two"])
 def test_tolerances_end_ties(rule):
     instance = gaussian([1, 1, 2], [-1, -1, 0], tolerance={"f": 0.5, "g": 0.5})
-    runs = cbai.simulate(instance, rule, replications=20, rng=0)
+    replications = 4 if rule == "track-and-stop" else 20  # It is a thousand times slower.
+    runs = cbai.simulate(instance, rule, replications=replications, rng=0)
     assert runs.stopped.all() and runs.correct.all()
 
 
