@@ -12,7 +12,9 @@ import cbai
 @pytest.mark.skipif("NUMBA_CACHE_DIR" in os.environ, reason="needs the cache beside the source")
 def test_numba_loads_late_and_an_edit_is_never_hidden_by_its_cache(tmp_path):
     samples = cbai.simulate(cbai.example("two_by_four"), "uniform", 0.1, 1, rng=0).samples[0]
-    shutil.copytree(Path(cbai.__file__).parent, tmp_path / "cbai")  # with the cache just filled
+    # The copy has the cache just filled, but not the drafts that another process may be writing.
+    drafts = shutil.ignore_patterns("*.tmp.*", "*.pyc.*")
+    shutil.copytree(Path(cbai.__file__).parent, tmp_path / "cbai", ignore=drafts)
     code = """if True:
         import sys, cbai
         cbai.dual_step([0.5, 0.5], [[8, 0], [0, 2]], 0)
