@@ -22,7 +22,8 @@ _COMPILE_EVERY_RULE = ("test_baselines.py", "test_on_larger_design.py")
 
 
 def pytest_configure(config):
-    if config.getoption("numprocesses"):  # Each test keeps to one core: more would only contend.
+    """Where tests run side by side, each keeps to one core: more would only contend."""
+    if config.getoption("numprocesses", default=0):
         os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # for the processes that `simulate` starts
         os.environ["OMP_NUM_THREADS"] = "1"  # for linear algebra
         # Otherwise glibc hands large arrays' memory back at once, and then has to ask again.
