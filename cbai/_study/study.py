@@ -55,11 +55,18 @@ class Study:
 
     Examples
     --------
-    >>> instance, rng = cbai.example("two_by_four"), np.random.default_rng(0)
+    >>> instance = cbai.example("two_by_four")
+    >>> rng = np.random.default_rng(0)
     >>> study = cbai.Study(instance.problem, delta=0.05)
-    >>> while len(plan := study.ask()):
-    ...     _ = study.tell([{"covariate": c, "arm": a, **instance.sample(a, c, rng)}
-    ...                     for c, a, n in plan.itertuples(index=False) for _ in range(n)])
+    >>> plan = study.ask()
+    >>> while len(plan):
+    ...     rows = []
+    ...     for covariate, arm, n in plan.itertuples(index=False):
+    ...         for _ in range(n):
+    ...             sample = instance.sample(arm, covariate, rng)
+    ...             rows.append({"covariate": covariate, "arm": arm, **sample})
+    ...     added = study.tell(rows)
+    ...     plan = study.ask()
     >>> study.result().best
     {0: 0, 1: 0}
     """
