@@ -18,7 +18,7 @@ from cbai._tables.table import Table, open_table
 _SKIP_THEM = "To leave such rows out, pass skip_unknown=True"
 _FILL_IT = (
     ". Fill in what happened, such as 0 for the revenue of a user who bought nothing: "
-    "frame.fillna({{{!r}: 0}}). Leaving such rows out would bias the answer"
+    "{}. Leaving such rows out would bias the answer"
 )
 
 
@@ -99,7 +99,7 @@ def read_rows(
     if columns.unit is not None and columns.count is not None:
         raise InputError("unit= and count= exclude each other: a summary has no single unit")
     table = open_table(given, _wanted(model, columns), decimal)
-    if not len(table.headers):
+    if table.path is None and not table.headers:  # An empty list has no columns to check.
         return _single_samples(table, np.empty(0, np.int64), np.empty((0, len(model.metrics))))
     size = len(table)
     table, pairs = _read_pairs(model, table, columns, skip_unknown)

@@ -17,11 +17,11 @@ from cbai._tables.workbooks import open_sheets, unpacked_size
 
 MOST_BYTES = 250_000_000  # of text, or of a workbook once unpacked
 MOST_COLUMNS = 50_000
+HEADER_WITHIN = 100  # rows
 JOIN_THE_SHEETS = (
     "pass pandas.concat(pandas.read_excel(path, sheet_name=None, engine='calamine'), names=['arm'])"
 )
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive, as .xlsx is, and .xls
-_HEADER_WITHIN = 100  # rows
 _ENCODINGS = ["utf-8", "windows-1252"]  # tried in this order, if no byte order mark names one
 
 
@@ -111,7 +111,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _read_text(path: Path, text: str, names: set[str]) -> tuple[pd.DataFrame, str]:
-    lines = list(islice(io.StringIO(text[:2_000_000]), _HEADER_WITHIN))
+    lines = list(islice(io.StringIO(text[:2_000_000]), HEADER_WITHIN))
     headers = {}
     for mark in ",;\t|":
         rows = [_split(line, mark) for line in lines]
@@ -123,6 +123,8 @@ def _read_text(path: Path, text: str, names: set[str]) -> tuple[pd.DataFrame, st
             f"{path.name} has more than {MOST_COLUMNS:,} columns, which is the limit. "
             "Keep the columns that are needed, with a row for each sample"
         )
+    if not header.matches:  # The missing columns will be refused, so the rows do not matter.
+        return pd.DataFrame(columns=_split(lines[header.at], delimiter)), delimiter
     above_header = "".join(lines[: header.at])
     text = text.removeprefix(above_header)
     options: dict[str, Any] = {
@@ -194,7 +196,7 @@ def _read_workbook(path: Path, content: bytes, names: set[str]) -> pd.DataFrame:
     ranks = {}
     sheets = {}
     for name, visible, rows in open_sheets(content):
-        head = list(islice(rows, _HEADER_WITHIN))
+        head = list(islice(rows, HEADER_WITHIN))
         if head:
             header = _find_header(head, names)
             has_content = any(any(row) for row in head)

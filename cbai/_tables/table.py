@@ -13,7 +13,7 @@ import pandas as pd
 
 from cbai._checks import InputError, listing, position, suggestion
 from cbai._tables.cells import Cells, cells_of, is_blank, may_hold_text
-from cbai._tables.files import JOIN_THE_SHEETS, folded, read_file
+from cbai._tables.files import HEADER_WITHIN, JOIN_THE_SHEETS, folded, read_file
 from cbai._tables.frames import as_frame
 from cbai._tables.labels import identifier_names, match_labels
 from cbai._tables.numbers import BadCell, decimal_mark, plain_numbers, read_numbers
@@ -127,7 +127,7 @@ class Table:
     ) -> np.ndarray:
         """The columns as (rows, names) floats. A cell that is not `needed` may be missing: NaN.
 
-        `remedy` ends the complaint about a missing cell, with the column's header for ``{!r}``.
+        `remedy` ends the complaint about a missing cell. Its ``{}`` takes code that puts 0 there.
         """
         values = np.full((len(self), len(names)), np.nan)
         if needed is None:
@@ -149,11 +149,12 @@ class Table:
         values = plain_numbers(column, mark)
         if values is not None:
             return values
-        advice = remedy.format(str(column.name))
+        header = str(column.name)
+        fill = f"fillna({{{header!r}: 0}})"
         missing = is_blank(column)
         holes = missing & needed
         if holes.any():
-            self.refuse(int(holes.argmax()), name, _EMPTY + advice)
+            self.refuse(int(holes.argmax()), name, _EMPTY + remedy.format(f"frame.{fill}"))
         optional = np.flatnonzero(~missing & ~needed)
         missing[optional] = [_is_placeholder(cell) for cell in column.iloc[optional]]
         filled = np.flatnonzero(~missing)
@@ -163,8 +164,10 @@ class Table:
         except BadCell as bad:
             row = filled[bad.at]
             complaint = bad.complaint
-            if _is_placeholder(column.iloc[row]):
-                complaint += advice
+            cell = column.iloc[row]
+            if _is_placeholder(cell):  # pandas reads some of these as NaN, and keeps others.
+                swap = {header: {cell: 0}}
+                complaint += remedy.format(f"frame.replace({swap}).{fill}")
             self.refuse(row, name, complaint)
         return values
 
@@ -231,7 +234,9 @@ class Table:
             hint = f" Name another column with {name}=." if name in ("arm", "covariate") else ""
             if name == "arm":
                 hint += _STACK_THE_ARMS
-            others = listing(self.headers, 20)
+            if self.path and not self._used():
+                hint = f" The header must be within the first {HEADER_WITHIN} rows.{hint}"
+            others = listing(self.headers, 20) or "none"
             raise InputError(f"{self.source} has no column {name!r}; it has {others}.{hint}")
         return found[0]
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -66,6 +67,23 @@ def test_a_file_that_is_no_table_is_refused(content, message, tmp_path, monkeypa
     (tmp_path / "day.csv").write_bytes(content)
     with pytest.raises(cbai.InputError, match=message):
         result_of(tmp_path / "day.csv")
+
+
+@pytest.mark.parametrize("note", ["a note", ",,,", ""])
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_a_header_is_sought_in_the_first_hundred_rows(kind, note, tmp_path):
+    def below(n_rows):
+        if kind == "csv":
+            return written(tmp_path, f"{note}\n" * n_rows + CLEAN.to_csv(index=False))
+        with pd.ExcelWriter(tmp_path / "day.xlsx") as writer:
+            notes = pd.DataFrame([note.split(",")] * n_rows)
+            notes.to_excel(writer, header=False, index=False)
+            CLEAN.to_excel(writer, startrow=n_rows, index=False)
+        return tmp_path / "day.xlsx"
+
+    assert_same_result(result_of(below(99)), result_of(CLEAN))
+    with pytest.raises(cbai.InputError, match="header must be within the first 100 rows"):
+        result_of(below(100))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])

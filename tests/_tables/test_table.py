@@ -127,6 +127,18 @@ def test_what_cannot_be_read_comes_with_its_line_of_pandas(content, advice, tmp_
         result_of(tmp_path / "export", PLAIN)
 
 
+@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "n.a.", "?", "-", "#N/A", "#DIV/0!"])
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_the_advice_on_a_missing_value_mends_it(cell, as_frame, tmp_path):
+    path = written(tmp_path, f"arm,f\na,12.5\nb,{cell}\n")
+    frame = pd.read_csv(path)
+    with pytest.raises(cbai.InputError) as refusal:
+        result_of(frame if as_frame else path, PLAIN)
+    code = re.search(r"frame\..*\)", str(refusal.value))[0]
+    mended = eval(code, {"frame": frame})
+    assert result_of(mended, PLAIN).table.f.tolist() == [12.5, 0]
+
+
 def test_an_arrow_table_comes_with_its_advice():
     table = pytest.importorskip("pyarrow").table(CLEAN.to_dict("list"))
     with pytest.raises(cbai.InputError, match=r"table.to_pandas\(\)"):
