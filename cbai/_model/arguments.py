@@ -22,8 +22,11 @@ _TABLE_COLUMNS = ("covariate", "arm", "n", "status", "reason")
 def _plain(label: Any) -> Any:
     if type(label) is tuple:
         return tuple(map(_plain, label))
-    if isinstance(label, np.datetime64):  # as a DataFrame gives it back
+    # Dates and durations take the form in which a DataFrame gives them back.
+    if isinstance(label, np.datetime64):
         return pd.Timestamp(label)
+    if isinstance(label, np.timedelta64):
+        return pd.Timedelta(label)
     return label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
 
 

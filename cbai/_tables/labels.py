@@ -83,7 +83,8 @@ def identifier_names(cells: pd.Series) -> list[str]:
         rounded |= np.array([_is_rounded(cell, name) for cell, name in zip(listed, names)], bool)
     if rounded.any():
         at = int(rounded.argmax())
-        raise BadCell(at, f"{listed[at]} {_LOST_DIGITS}")
+        complaint = "is no identifier" if listed[at] in (np.inf, -np.inf) else _LOST_DIGITS
+        raise BadCell(at, f"{listed[at]} {complaint}")
     return names
 
 

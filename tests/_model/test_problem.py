@@ -162,3 +162,13 @@ def test_numpy_dates_are_labels_as_timestamps_are(unit):
     assert problem.cost.tolist() == [[1, 3]]
     result = cbai.analyze(problem, {"arm": days, "f": [1.5, 2.5]})
     assert result.leaders == {first: second}
+
+
+@pytest.mark.parametrize("unit", ["h", "s", "ns"])
+def test_numpy_durations_are_labels_as_timedeltas_are(unit):
+    delays = np.array([1, 24], "timedelta64[h]").astype(f"timedelta64[{unit}]")
+    problem = cbai.Problem(delays, maximize="f", control=delays[0], cost={delays[1]: 3})
+    assert problem.arms == (pd.Timedelta(hours=1), pd.Timedelta(days=1))
+    assert problem.cost.tolist() == [[1, 3]]
+    result = cbai.analyze(problem, {"arm": delays, "f": [1.5, 2.5]})
+    assert result.leaders == {"all": pd.Timedelta(days=1)}

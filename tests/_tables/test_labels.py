@@ -34,6 +34,13 @@ def test_identifiers_are_the_same_in_every_format(tmp_path):
             column([1, rounded]).identifiers("x")
 
 
+@pytest.mark.parametrize("dtype", [float, np.float32, object])
+def test_infinity_is_no_identifier(dtype):
+    frame = pd.DataFrame({"x": np.array([1, -np.inf], dtype)})
+    with pytest.raises(cbai.InputError, match="row 1, column 'x': -inf is no identifier"):
+        open_table(frame, ["x"]).identifiers("x")
+
+
 IDS = np.arange(200_000_000, 200_001_000)
 
 
